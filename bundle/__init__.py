@@ -1,0 +1,1 @@
+"""The files that hosts are built from: finding, describing and fetching them."""

@@ -1,0 +1,22 @@
+"""The command's entry point: lists the verbs and turns errors into messages and exit codes."""
+
+import sys
+
+import typer
+
+from kubewright.model.errors import KubewrightError
+
+app = typer.Typer(
+    help="Upstream Kubernetes on your own Linux hosts, as a Pulumi stack.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except KubewrightError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)

@@ -1,0 +1,1 @@
+"""Pure data and decisions: the config, certificates, and what each host should hold."""

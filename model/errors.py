@@ -1,0 +1,30 @@
+"""Errors that are shown to an operator as they stand, without a traceback."""
+
+from collections.abc import Iterable
+
+
+class KubewrightError(Exception):
+    """Something that the operator can act on. The message is the whole report."""
+
+    exit_code = 1
+
+
+class InputError(KubewrightError):
+    """The config, an asset or an argument is wrong. Raised before any change."""
+
+    exit_code = 2
+
+    @classmethod
+    def listing(cls, problems: Iterable[str]) -> "InputError":
+        return cls("\n".join(problems))
+
+
+class NodeError(KubewrightError):
+    """A step failed on a host: which node, which step, why, and what to try next."""
+
+    def __init__(self, node: str, step: str, cause: str, advice: str, log: str = "") -> None:
+        self.node, self.step, self.cause, self.advice, self.log = node, step, cause.strip(), advice, log.strip()
+        lines = [f"{node}: {step}: {self.cause}"]
+        lines += [f"    | {line}" for line in self.log.splitlines()]
+        lines.append(f"  Next: {advice}")
+        super().__init__("\n".join(lines))

@@ -1,0 +1,1 @@
+"""The dynamic provider that makes hosts match what the components declare."""
