@@ -1,0 +1,257 @@
+"""The cluster config. Rules that span several keys are in `rules.py`."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, JsonValue, SecretStr, WithJsonSchema, field_validator, model_validator
+
+from kubewright.model.fields import (
+    LABEL_KEY,
+    LABEL_VALUE,
+    Addresses,
+    CertificateName,
+    DnsName,
+    Duration,
+    Flags,
+    Host,
+    LabelKey,
+    LabelValue,
+    LocalPath,
+    Port,
+    Ranges,
+    RemotePath,
+    Section,
+    matching,
+)
+from kubewright.model.sources import Downloads, Images, Versions
+from kubewright.model.ssh import Connection, Ssh
+
+UnitName = Literal[
+    "etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "containerd"
+]
+_TAINT = rf"{LABEL_KEY}(={LABEL_VALUE})?:(NoSchedule|PreferNoSchedule|NoExecute)"
+Taint = Annotated[
+    str,
+    matching(_TAINT, "a taint such as dedicated=db:NoSchedule (or PreferNoSchedule, NoExecute)"),
+    WithJsonSchema({"type": ["string", "object"]}),
+]
+
+
+class Overrides(Section):
+    """Merged over the generated configs: mappings merge, anything else replaces, and null removes a key."""
+
+    kubelet: dict[str, JsonValue] = {}
+    """KubeletConfiguration fields."""
+    kube_proxy: dict[str, JsonValue] = {}
+    """KubeProxyConfiguration fields."""
+    containerd: dict[str, JsonValue] = {}
+    """containerd's config.toml as a mapping: format 2 for containerd 1.x, format 3 for 2.x."""
+
+
+class Node(Section):
+    name: Annotated[DnsName, Field(max_length=63)]
+    """The node's identity, its Kubernetes name and its hostname."""
+    host: Host
+    """Where SSH goes."""
+    address: Addresses | None = None
+    """The node's IP in the cluster; for dual-stack, `IPV4,IPV6`. Default: `host`. Required where that is a name."""
+    labels: dict[LabelKey, LabelValue] = {}
+    """Labels of the Node."""
+    taints: list[Taint] = []
+    """Taints of the Node, each as `key=value:Effect` or as `{key, value, effect}`."""
+    ssh: Ssh = Ssh()
+    """This node's changes to the cluster's `ssh`."""
+    overrides: Overrides = Overrides()
+    """Applied after the cluster's `overrides`."""
+
+    @field_validator("taints", mode="before")
+    @classmethod
+    def _taints_as_text(cls, taints: Any) -> Any:
+        def text(taint: Any) -> Any:
+            if not isinstance(taint, dict):
+                return taint
+            value = taint.get("value", "")
+            if not {"key", "effect"} <= set(taint) <= {"key", "value", "effect"} or not isinstance(value, str):
+                raise ValueError("a taint has key, effect and, if any, a value in quotes")
+            return f"{taint['key']}{f'={value}' if value else ''}:{taint['effect']}"
+
+        return [text(taint) for taint in taints] if isinstance(taints, list) else taints
+
+    @property
+    def addresses(self) -> list[str]:
+        return (self.address or self.host).split(",")
+
+    @property
+    def ip(self) -> str:
+        return self.addresses[0]
+
+
+class Network(Section):
+    cni: Literal["calico", "flannel", "bridge", "none"] = "calico"
+    """The pod network. `bridge` needs no image, but all nodes on one segment. `none` leaves it to you."""
+    pod_cidr: Ranges = "10.244.0.0/16"
+    """The pods' range; for dual-stack, `IPV4,IPV6`. Each node gets a /24 (and a /64) of it."""
+    service_cidr: Ranges = "10.96.0.0/12"
+    """The Services' range; for dual-stack, `IPV4,IPV6`."""
+    cluster_domain: DnsName = "cluster.local"
+    """The DNS suffix of Services."""
+    node_port_range: Annotated[str, matching(r"\d{1,5}-\d{1,5}", "a port range such as 30000-32767")] = "30000-32767"
+    """The ports that NodePort Services may take."""
+    proxy_mode: Literal["iptables", "nftables", "ipvs"] = "iptables"
+    """How kube-proxy implements Services."""
+    mtu: Annotated[int, Field(ge=576, le=65535)] | None = None
+    """The MTU of pods' interfaces. Default: derived from the node's interface."""
+
+    @property
+    def pod_ranges(self) -> list[str]:
+        return self.pod_cidr.split(",")
+
+    @property
+    def service_ranges(self) -> list[str]:
+        return self.service_cidr.split(",")
+
+    @property
+    def dual_stack(self) -> bool:
+        return len(self.pod_ranges) > 1
+
+
+class Api(Section):
+    name: DnsName = "apiserver.cluster.local"
+    """The name by which nodes reach the API. It is put in their hosts files and needs no DNS record."""
+    port: Port = 6443
+    """The API servers' port."""
+    extra_names: list[CertificateName] = []
+    """More DNS names and addresses for the API server's certificate."""
+
+
+class DataDirs(Section):
+    """Each must be absent or empty on a new node, because a reset empties it. A disk or a link to one is fine."""
+
+    etcd: RemotePath = "/var/lib/etcd"
+    """etcd's data."""
+    containerd: RemotePath = "/var/lib/containerd"
+    """Images and containers."""
+    kubelet: RemotePath = "/var/lib/kubelet"
+    """Pods' volumes and the kubelet's state."""
+
+
+class ExtraArgs(Section):
+    """Flags as `name: value`. A value replaces ours, but comma-separated lists such as admission plugins add up."""
+
+    api_server: Flags = {}
+    """For kube-apiserver."""
+    controller_manager: Flags = {}
+    """For kube-controller-manager."""
+    scheduler: Flags = {}
+    """For kube-scheduler."""
+    etcd: Flags = {}
+    """For etcd."""
+    kubelet: Flags = {}
+    """For the kubelet."""
+    kube_proxy: Flags = {}
+    """For kube-proxy."""
+    containerd: Flags = {}
+    """For containerd."""
+
+
+class ExtraFile(Section):
+    path: RemotePath
+    """Where it goes on the host."""
+    content: str | None = None
+    """Its text."""
+    source: LocalPath | None = None
+    """A local text file to take it from, in place of `content`."""
+    unit: UnitName | None = None
+    """The unit that reads it: the file goes where that unit runs, and a change restarts it. Default: every node."""
+    mode: Annotated[str, matching(r"0?[0-7]{3}", "a mode such as '0644'")] | None = None
+    """Its permissions. Default: 0644, or 0600 for a secret."""
+    secret: bool = False
+    """Hide the text in previews and encrypt it in state."""
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> "ExtraFile":
+        if (self.content is None) == (self.source is None):
+            raise ValueError("give either content or source")
+        return self
+
+
+class Timeouts(Section):
+    unit: Duration = "3m"
+    """For a started unit to become healthy."""
+    node: Duration = "5m"
+    """For a node to register with the API."""
+    network: Duration = "10m"
+    """For the pod network, and so for nodes to become Ready."""
+    dns: Duration = "5m"
+    """For cluster DNS to answer."""
+
+
+class Drain(Section):
+    timeout: Duration = "5m"
+    """How long pods get to leave a node."""
+    force: bool = False
+    """After the timeout, delete the pods whatever their disruption budgets say. Also deletes pods with no controller."""
+
+
+class ClusterConfig(Section):
+    name: Annotated[DnsName, Field(max_length=63)] | None = None
+    """The cluster's name in kubeconfigs and in messages. Default: `PROJECT-STACK`."""
+    versions: Versions = Versions()
+    """The versions to install."""
+    assets: LocalPath = Field(default="./assets", validate_default=True)
+    """The folder of programs, manifests and images, relative to the config file."""
+    downloads: Downloads = Downloads()
+    """Where assets are downloaded from."""
+    images: Images = Images()
+    """Where images are pulled from."""
+    ssh: Ssh = Ssh()
+    """How to log in to the hosts."""
+    proxy: SecretStr = SecretStr("")
+    """An HTTP proxy for image pulls and downloads, such as `http://192.0.2.1:3128`. Empty means none."""
+    no_proxy: list[Annotated[str, matching(r"[-\w.:/*]+", "a name, suffix, address or range")]] = []
+    """Added to NO_PROXY, which already covers the nodes' subnets, both ranges and the cluster domain."""
+    network: Network = Network()
+    """Pod and Service networking."""
+    api: Api = Api()
+    """The API endpoint."""
+    data_dirs: DataDirs = DataDirs()
+    """Where data is kept on the hosts."""
+    cgroup_driver: Literal["systemd", "cgroupfs"] = "systemd"
+    """For both the kubelet and containerd."""
+    time_servers: list[Host] = []
+    """NTP servers for the host's chrony or systemd-timesyncd. Default: its time settings are left alone."""
+    schedule_on_masters: bool | None = None
+    """Whether masters take workloads. Default: while there is one master, or no worker."""
+    max_unavailable: Annotated[int, Field(ge=1)] = 1
+    """How many workers are changed or drained at once."""
+    protect: bool = False
+    """Once applied, `pulumi destroy` fails before it touches a host."""
+    extra_args: ExtraArgs = ExtraArgs()
+    """More flags for each component."""
+    extra_files: list[ExtraFile] = []
+    """More files for the hosts, such as an audit policy."""
+    overrides: Overrides = Overrides()
+    """Changes to the generated configs on every node."""
+    timeouts: Timeouts = Timeouts()
+    """The limit of each wait."""
+    drain: Drain = Drain()
+    """How pods leave a node that is removed."""
+    masters: Annotated[list[Node], Field(min_length=1)]
+    """The nodes that run etcd and the control plane. The order means nothing."""
+    workers: list[Node] = []
+    """The other nodes. The order means nothing."""
+
+    @field_validator("proxy")
+    @classmethod
+    def _proxy_url(cls, proxy: SecretStr) -> SecretStr:
+        url = proxy.get_secret_value()
+        if url and not re.fullmatch(r"(https?|socks5h?)://[!-~]+", url):
+            raise ValueError("must be a URL such as http://192.0.2.1:3128, or empty")
+        return proxy
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [*self.masters, *self.workers]
+
+    def connection(self, node: Node) -> Connection:
+        return Connection.of(node.name, node.host, self.ssh, node.ssh)
