@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from kubewright.cli import lab, project
 from kubewright.model.errors import KubewrightError
 
 app = typer.Typer(
@@ -12,6 +13,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(project.new)
+app.add_typer(lab.app, name="lab")
 
 
 def main() -> None:

@@ -1,0 +1,296 @@
+"""A lab: bare hosts on a closed network, and a Pulumi project that lists them."""
+
+import hashlib
+import json
+import os
+import re
+import secrets
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from kubewright.lab import DEFAULT_KUBERNETES, assets, cgroups, debian, files, keys, machine, network, project
+from kubewright.lab.commands import call
+from kubewright.lab.host import Host
+from kubewright.lab.network import Network
+from kubewright.lab.programs import Programs
+from kubewright.model.errors import InputError, KubewrightError
+
+Word = str | Path
+# Changes to a command's environment. None removes a variable.
+Changes = Mapping[str, str | None]
+
+
+@dataclass(frozen=True)
+class _Record:
+    nodes: int
+    masters: int
+    kubernetes: str
+    assets: list[str]
+    password: str
+    passphrase: str
+    owned: list[str]
+
+
+class CommandError(subprocess.CalledProcessError):
+    """A failed command, whose message includes what it printed."""
+
+    def __str__(self) -> str:
+        return f"`{shlex.join(self.cmd)}` exited with {self.returncode}\n{self.stdout}{self.stderr}"
+
+
+class Lab:
+    """A handle on the lab in a folder. All state is on disk, so any process can make one."""
+
+    def __init__(self, folder: Word) -> None:
+        self.dir = Path(folder).resolve()
+        self._private = self.dir / ".lab"
+        # Named after the folder, so that `down` finds the hosts even when the folder has been deleted.
+        self._network = Network(cgroups.PREFIX + hashlib.sha256(os.fsencode(self.dir)).hexdigest()[:8])
+        self.netns = self._network.name
+        self.key_path = self._private / "id_ed25519"
+
+    @classmethod
+    def up(
+        cls,
+        folder: Word,
+        nodes: int = 3,
+        masters: int = 1,
+        kubernetes: str = DEFAULT_KUBERNETES,
+        programs: Word | None = None,
+    ) -> "Lab":
+        """Make a lab, or boot the hosts that are off in one that exists."""
+        kubernetes = kubernetes.removeprefix("v")
+        _check_shape(nodes, masters, kubernetes)
+        programs = programs or os.environ.get("KUBEWRIGHT_LAB_PROGRAMS")
+        sources = Programs(Path(programs).resolve() if programs else None)
+        lab = cls(folder)
+        if lab.dir.exists() and not lab.dir.is_dir():
+            raise InputError(f"{lab.dir} is not a folder.\n  Next: give `lab up` a new or empty folder")
+        if not lab._private.exists():
+            project.check_free(lab.dir)
+        machine.check()
+        with ThreadPoolExecutor() as pool:
+            pulumi = pool.submit(sources.pulumi)
+            packed = assets.gather(kubernetes, sources)
+        lab.dir.mkdir(parents=True, exist_ok=True)
+        with files.locked(lab.dir):
+            if (lab._private / "complete").exists():
+                lab._resume(nodes, masters, kubernetes, sorted(packed))
+            else:
+                lab._create(nodes, masters, kubernetes, packed, pulumi.result())
+        return lab
+
+    @property
+    def nodes(self) -> list[str]:
+        return [host.name for host in self._hosts()]
+
+    @property
+    def password(self) -> str:
+        return self._record().password
+
+    def address(self, node: str) -> str:
+        return network.address(self._host(node).number)
+
+    def address6(self, node: str) -> str:
+        return network.address6(self._host(node).number)
+
+    def root(self, node: str) -> Path:
+        """The host's disk as the machine sees it, whether the host is on or off."""
+        return self._host(node).root
+
+    def is_on(self, node: str) -> bool:
+        return self._host(node).pid() is not None
+
+    def environment(self, changes: Changes | None = None) -> dict[str, str]:
+        """What commands on the operator's side run with."""
+        # Proxies cannot be reached from here, and another project's Pulumi settings must not redirect this one.
+        foreign = re.compile(r"(?i)(https?|all|no|ftp|grpc)_proxy|PULUMI_(STACK|ACCESS_TOKEN|CONFIG_PASSPHRASE_FILE)")
+        env: dict[str, str | None] = {name: value for name, value in os.environ.items() if not foreign.fullmatch(name)}
+        path = [str(self._private / "bin"), sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)]
+        env |= {
+            "PATH": os.pathsep.join(path),
+            "PWD": str(self.dir),
+            "KUBECONFIG": str(self.dir / "kubeconfig"),
+            "PULUMI_BACKEND_URL": f"file://{self._private / 'state'}",
+            "PULUMI_CONFIG_PASSPHRASE": self._record().passphrase,
+            "PULUMI_HOME": str(self._private / "pulumi"),
+            "PULUMI_SKIP_UPDATE_CHECK": "true",
+            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+        }
+        if sys.prefix == sys.base_prefix:
+            env["PULUMI_PYTHON_CMD"] = sys.executable
+        return {name: value for name, value in {**env, **(changes or {})}.items() if value is not None}
+
+    def run_command(self, words: Sequence[Word]) -> list[str]:
+        """A command line that runs `words` on the lab's network."""
+        self._record()
+        machine.check_root()
+        # After the machine has rebooted, a preview still works.
+        if not self._network.path.exists():
+            with files.locked(self.dir):
+                self._network.ensure()
+        return [*self._network.enter, *map(str, words)]
+
+    def exec_command(self, node: str, words: Sequence[Word], *, terminal: bool = False) -> list[str]:
+        """A command line that runs `words` as root in a host."""
+        host = self._host(node)
+        if host.pid() is None:
+            raise KubewrightError(f"{node} is off.\n  Next: run `kubewright lab start {self.dir} {node}`")
+        return host.command([str(word) for word in words], terminal=terminal)
+
+    def run(
+        self,
+        *words: Word,
+        env: Changes | None = None,
+        check: bool = True,
+        cwd: Word | None = None,
+        input: str = "",
+        timeout: float | None = None,
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a command on the operator's side, and capture what it prints."""
+        options = {"env": self.environment(env), "cwd": self.dir / (cwd or "")}
+        return _capture(self.run_command(words), words, check, input=input, timeout=timeout, **options)
+
+    def popen(
+        self, *words: Word, env: Changes | None = None, cwd: Word | None = None, **options: Any
+    ) -> subprocess.Popen[str]:
+        """Start a command on the operator's side, as the leader of a process group, with both outputs on one pipe."""
+        defaults = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        options = {**defaults, "start_new_session": True, "cwd": self.dir / (cwd or ""), **options}
+        return subprocess.Popen(self.run_command(words), env=self.environment(env), text=True, **options)
+
+    def exec(
+        self, node: str, *words: Word, check: bool = True, input: str = "", timeout: float | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a command as root in a host, and capture what it prints."""
+        return _capture(self.exec_command(node, words), words, check, input=input, timeout=timeout)
+
+    def stop(self, node: str) -> None:
+        host = self._host(node)
+        with files.locked(host.folder):
+            host.stop()
+
+    def start(self, node: str) -> None:
+        host = self._host(node)
+        with files.locked(self.dir):
+            self._network.ensure()
+        with files.locked(host.folder):
+            self._boot(host)
+
+    def wipe(self, node: str) -> None:
+        self.stop(node)
+        self._host(node).erase()
+        self.start(node)
+
+    def down(self) -> None:
+        """Remove the hosts, the network and every file that `up` made. Safe to repeat, and on half a lab."""
+        machine.check_root()
+        self._clear()
+        with suppress(OSError):
+            self.dir.rmdir()
+
+    def _create(self, nodes: int, masters: int, kubernetes: str, packed: dict[str, Path], pulumi: Path) -> None:
+        self._clear()
+        self._private.mkdir(mode=0o700)
+        owned = [*project.owned(self.dir), *(f"assets/{name}" for name in packed)]
+        record = _Record(
+            nodes, masters, kubernetes, sorted(packed), secrets.token_hex(12), secrets.token_hex(16), owned
+        )
+        try:
+            (self._private / "lab.json").write_text(json.dumps(asdict(record), indent=2))
+            keys.generate(self.key_path)
+            project.write(self.dir, packed, self.key_path, nodes, masters)
+            for program in [*pulumi.iterdir(), packed["k8s/kubectl"]]:
+                files.link(program, self._private / "bin" / program.name)
+            self._network.ensure()
+            with ThreadPoolExecutor() as pool:
+                jobs = [pool.submit(self._create_stack), *(pool.submit(self._boot, host) for host in self._hosts())]
+            for job in jobs:
+                job.result()
+            (self._private / "complete").touch()
+        except BaseException:
+            self._clear()
+            raise
+
+    def _create_stack(self) -> None:
+        (self._private / "state").mkdir()
+        command = self.run_command(["pulumi", "stack", "init", project.STACK, "--non-interactive"])
+        call("create the stack", *command, env=self.environment(), cwd=self.dir)
+
+    def _resume(self, nodes: int, masters: int, kubernetes: str, packed: list[str]) -> None:
+        record = self._record()
+        if (record.nodes, record.masters, record.kubernetes, record.assets) != (nodes, masters, kubernetes, packed):
+            raise InputError(
+                f"{self.dir} holds a lab made with other options or programs (--nodes {record.nodes} "
+                f"--masters {record.masters} --kubernetes {record.kubernetes}).\n"
+                f"  Next: run `kubewright lab down {self.dir}` first, or use another folder"
+            )
+        self._network.ensure()
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(self._boot, self._hosts()))
+
+    def _boot(self, host: Host) -> None:
+        if not host.root.exists():
+            host.install(debian.host_image(), self.key_path.with_suffix(".pub").read_text(), self.password)
+        host.start()
+
+    def _clear(self) -> None:
+        owned: list[str] = []
+        # Without a readable record there are no project files to remove, and the sweep below finds the rest.
+        with suppress(InputError):
+            owned = self._record().owned
+            if shutil.which("runc"):
+                with ThreadPoolExecutor() as pool:
+                    list(pool.map(Host.stop, self._hosts()))
+        cgroups.remove(self.netns)
+        self._network.remove()
+        files.remove(self._private / "complete")
+        project.remove(self.dir, owned)
+        files.remove(self._private)
+
+    def _record(self) -> _Record:
+        try:
+            return _Record(**json.loads((self._private / "lab.json").read_text()))
+        except PermissionError:
+            machine.check_root()
+            raise
+        except (OSError, ValueError):
+            raise InputError(
+                f"there is no lab in {self.dir}.\n  Next: run `kubewright lab up {self.dir} --nodes 3`"
+            ) from None
+
+    def _hosts(self) -> list[Host]:
+        return [Host(number, self._private, self._network) for number in range(1, self._record().nodes + 1)]
+
+    def _host(self, node: str) -> Host:
+        for host in self._hosts():
+            if host.name == node:
+                return host
+        raise InputError(f"the lab in {self.dir} has no host {node!r}.\n  Next: name one of {', '.join(self.nodes)}")
+
+
+def _check_shape(nodes: int, masters: int, kubernetes: str) -> None:
+    if not 1 <= nodes <= network.MAX_HOSTS:
+        raise InputError(f"--nodes is {nodes}; it must be from 1 to {network.MAX_HOSTS}")
+    if not 1 <= masters <= nodes:
+        raise InputError(f"--masters is {masters}; it must be from 1 to the number of nodes, {nodes}")
+    if not re.fullmatch(r"\d+\.\d+\.\d+", kubernetes):
+        raise InputError(f"--kubernetes is {kubernetes!r}; it must be a full version, such as {DEFAULT_KUBERNETES}")
+
+
+def _capture(
+    command: list[str], words: Sequence[Word], check: bool, **options: Any
+) -> subprocess.CompletedProcess[str]:
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", **options)
+    if check and done.returncode:
+        raise CommandError(done.returncode, [str(word) for word in words], done.stdout, done.stderr)
+    return done

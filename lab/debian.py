@@ -1,0 +1,57 @@
+"""The hosts' root file system, and programs from Debian's packages.
+
+mmdebstrap brings its own apt configuration, so the machine's sources are neither read nor changed.
+"""
+
+import shutil
+from pathlib import Path
+
+from kubewright.lab import cache
+from kubewright.lab.commands import SCRIPTS, call, require
+
+_HOST_PACKAGES = (
+    "systemd,systemd-sysv,dbus,openssh-server,iproute2,iptables,nftables,ipset,conntrack,procps,kmod,sudo,curl,"
+    "libseccomp2"
+)
+_PROGRAM_PACKAGES = "containerd,runc,etcd-server,etcd-client,busybox,catatonit,iptables"
+_KEYRING = "usr/share/keyrings/debian-archive-keyring.gpg"
+_ADVICE = "check that Debian's archive can be reached and that debian-archive-keyring is installed"
+
+
+def host_image() -> Path:
+    """Debian 12 with systemd and sshd, no Python, and no identity of its own."""
+    script = SCRIPTS / "image.sh"
+
+    def build(folder: Path) -> None:
+        _bootstrap(
+            "build the host image",
+            "--variant=minbase",
+            f"--include={_HOST_PACKAGES}",
+            f"--keyring=/{_KEYRING}",
+            *(f"--dpkgopt=path-exclude=/usr/share/{part}/*" for part in ("doc", "info", "locale", "man")),
+            "bookworm",
+            folder,
+        )
+        shutil.copyfile(script, folder / "image.sh")
+        call("build the host image", "chroot", folder, "/bin/sh", "/image.sh")
+        (folder / "image.sh").unlink()
+
+    return cache.entry("host-image", [_HOST_PACKAGES, script.read_text()], build)
+
+
+def programs() -> Path:
+    """Debian 13's containerd, runc, etcd and busybox, unpacked with their libraries."""
+
+    def build(folder: Path) -> None:
+        # An older machine's keyring does not know Debian 13's keys; the host image's does.
+        keyring = host_image() / _KEYRING
+        options = ("--variant=extract", f"--include={_PROGRAM_PACKAGES}", f"--keyring={keyring}")
+        _bootstrap("fetch containerd and etcd", *options, "trixie", folder)
+
+    return cache.entry("debian-programs", [_PROGRAM_PACKAGES], build)
+
+
+def _bootstrap(step: str, *arguments: str | Path) -> None:
+    require("mmdebstrap", "unshare")
+    # In a mount namespace of its own, an interrupted build leaves no /proc or /dev mounted in the cache.
+    call(step, "unshare", "--mount", "mmdebstrap", "--mode=root", *arguments, advice=_ADVICE)

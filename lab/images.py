@@ -1,0 +1,59 @@
+"""Container images assembled from real programs, since a lab can pull none."""
+
+from pathlib import Path
+
+from kubewright.lab import debian
+from kubewright.lab.archives import Folder, Link, Members, write_image
+from kubewright.lab.commands import call
+from kubewright.lab.programs import version
+
+PAUSE = "registry.k8s.io/pause:3.10.1"
+
+
+def pause(folder: Path, catatonit: Path) -> None:
+    # In pause mode catatonit does what the real one does: reaps orphans and exits on SIGTERM.
+    settings = {"Entrypoint": ["/pause", "-P"], "User": "65535:65535"}
+    write_image(folder / "pause.tar.gz", PAUSE, {"pause": catatonit, **_libraries(catatonit)}, settings)
+
+
+def coredns(folder: Path, program: Path) -> None:
+    reference = f"registry.k8s.io/coredns/coredns:v{version(program, '-version')}"
+    settings = {"Entrypoint": ["/coredns"], "User": "65532:65532", "WorkingDir": "/"}
+    write_image(folder / "coredns.tar.gz", reference, {"coredns": program, **_libraries(program)}, settings)
+
+
+def busybox(folder: Path) -> None:
+    # It needs Debian 13's C library, which the machine may not have.
+    banner = call("pack busybox", "chroot", debian.programs(), _loader(), "/usr/bin/busybox", "--help")
+    reference = f"docker.io/library/busybox:{banner.split()[1].removeprefix('v')}"
+    write_image(folder / "busybox.tar.gz", reference, _shell(), {"Cmd": ["sh"]})
+
+
+def _shell() -> Members:
+    program = debian.programs() / "usr/bin/busybox"
+    applets = call("pack busybox", "chroot", debian.programs(), _loader(), "/usr/bin/busybox", "--list").split()
+    return {
+        **{f"bin/{applet}": Link("busybox") for applet in applets},
+        "bin/busybox": program,
+        "etc/passwd": b"root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n",
+        "etc/group": b"root:x:0:\nnogroup:x:65534:\n",
+        "root": Folder(0o700),
+        "tmp": Folder(0o1777),
+        "var/www": Folder(),
+        **_libraries(program),
+    }
+
+
+def _loader() -> str:
+    """The dynamic loader's path within Debian's unpacked packages."""
+    return f"/{next(debian.programs().glob('usr/lib/*-linux-gnu/ld-linux-*')).relative_to(debian.programs())}"
+
+
+def _libraries(program: Path) -> Members:
+    """The C library, if the program is dynamically linked."""
+    with program.open("rb") as stream:
+        if b"/ld-linux-" not in stream.read(4096):
+            return {}
+    loader = debian.programs() / _loader().lstrip("/")
+    names = (loader.name, "libc.so.6", "libm.so.6", "libresolv.so.2", "libpthread.so.0", "libdl.so.2")
+    return {"lib64": Link("lib"), **{f"lib/{name}": loader.with_name(name) for name in names}}

@@ -1,0 +1,56 @@
+"""The Pulumi project in a lab's folder."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from kubewright.lab import files, network, scaffold
+from kubewright.model.errors import InputError
+
+STACK = "lab"
+_ALWAYS_OURS = ("cluster.yaml", "kubeconfig", f"Pulumi.{STACK}.yaml")
+
+
+def check_free(folder: Path) -> None:
+    """Refuse a folder whose files the lab would overwrite, or `lab down` would delete."""
+    example = scaffold.project_files(folder)["cluster.yaml"].encode()
+    taken = [folder / name for name in _ALWAYS_OURS if (folder / name).exists()]
+    taken = [file for file in taken if not (file.is_file() and file.read_bytes() == example)]
+    taken += [file for file in folder.glob("assets/*") if file.name != "README.md"]
+    if taken:
+        raise InputError(f"{taken[0]} exists, and is not a lab's.\n  Next: give `lab up` a new or empty folder")
+
+
+def owned(folder: Path) -> list[str]:
+    """What the lab is about to create here, and so may delete."""
+    missing = [name for name in (*scaffold.project_files(folder), "assets") if not (folder / name).exists()]
+    return sorted({*missing, *_ALWAYS_OURS, "__pycache__"})
+
+
+def write(folder: Path, assets: Mapping[str, Path], key: Path, nodes: int, masters: int) -> None:
+    for name, file in assets.items():
+        files.link(file, folder / "assets" / name)
+    containerd_1 = any(name.startswith("containerd/containerd-1.") for name in assets)
+    config = scaffold.template(
+        "lab.yaml",
+        key=json.dumps(str(key), ensure_ascii=False),
+        cri="io.containerd.grpc.v1.cri" if containerd_1 else "io.containerd.cri.v1.runtime",
+        masters=_node_list(range(1, masters + 1)),
+        workers=_node_list(range(masters + 1, nodes + 1)),
+    )
+    (folder / "cluster.yaml").write_text(config, encoding="utf-8")
+    scaffold.write_missing(folder)
+
+
+def remove(folder: Path, names: Iterable[str]) -> None:
+    for name in names:
+        files.remove(folder / name)
+    # An assets folder that `kubewright new` made stays, without the folders that the lab emptied.
+    for child in folder.glob("assets/*/"):
+        with suppress(OSError):
+            child.rmdir()
+
+
+def _node_list(numbers: range) -> str:
+    return "".join(f"\n  - name: n{number}\n    host: {network.address(number)}" for number in numbers) or " []"

@@ -1,0 +1,34 @@
+# The cluster. The addresses below are examples: put your hosts' in their place.
+# Check this file with `kubewright validate -f cluster.yaml`.
+
+# The folder of binaries and images, relative to this file. See assets/README.md.
+assets: ./assets
+
+# The default is the version that the assets hold.
+# versions:
+#   kubernetes: "1.34.3"
+
+network:
+  cni: bridge # calico, flannel, bridge (hosts on one network segment; needs no image) or none
+  podCidr: 10.244.0.0/16
+  serviceCidr: 10.96.0.0/12
+
+# How to log in. A node can override any of these under an `ssh` key of its own.
+ssh:
+  user: root
+  port: 22
+  privateKeyPath: ~/.ssh/id_ed25519
+
+# A node is its name. To add or remove one, edit a list and run `pulumi up`.
+masters:
+  - name: m1
+    host: 192.0.2.10
+
+workers:
+  - name: w1
+    host: 192.0.2.21
+  - name: w2
+    host: 192.0.2.22
+    # The node's IP in the cluster, where that is not the one SSH goes to.
+    # address: 198.51.100.22
+    # labels: {disk: ssd}
