@@ -1,0 +1,211 @@
+"""YAML with positions. Built from the parser's events, so that limits apply before anything is expanded."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from kubewright.model.errors import InputError
+from kubewright.model.reading import limits
+from kubewright.model.reading.report import refusal, shown_key
+from kubewright.model.reading.text import Decoded, read_decoded
+from kubewright.model.reading.tree import KeyPath, Map, Plain, Seq, Tagged, dotted, holds, is_null
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_CORE = "tag:yaml.org,2002:"
+_TEXT_TAGS = ("!", f"{_CORE}str")
+_CORE_TAGS = (None, *(_CORE + name for name in ("int", "float", "bool", "null", "map", "seq", "merge")))
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_QUOTE = "if this is text, put it in quotes"
+
+
+@dataclass(frozen=True)
+class Document:
+    origin: str
+    root: Any
+    """`Map`, `Seq`, `Plain` for a scalar with no quotes and `str` for any other. None if the file is empty."""
+    faults: tuple[tuple[int, KeyPath, str], ...] = ()
+    """What is wrong but did not stop the reading, such as a duplicate key: line, key and sentence."""
+
+    def line(self, path: KeyPath) -> int:
+        """The line of a key or, if it is not written, of the nearest one above it."""
+        value = self.root
+        line = min(value.lines.values(), default=1) if isinstance(value, Map) else 1
+        for key in path:
+            if not holds(value, key):
+                break
+            line, value = value.lines[key], value[key]
+        return line
+
+    def sound(self) -> "Document":
+        if self.faults:
+            raise refusal([(self.origin, *fault) for fault in self.faults])
+        return self
+
+
+def read_document(path: Path) -> Document:
+    return parse_document(read_decoded(path), str(path)).sound()
+
+
+def parse_document(source: Decoded, origin: str, *, foreign_tags: bool = False) -> Document:
+    # Each mend keeps the length, so that positions hold for the file as it is.
+    text = re.sub(r"\x1a(?=\s*\Z)", "\n", source.text)
+    if found := _UNPRINTABLE.search(text):
+        line = len(_LINE_END.findall(text, 0, found.start())) + 1
+        raise InputError(f"{origin}:{line}: holds the control character U+{ord(found[0]):04X}; remove it")
+    builder = _Builder(yaml.parse(text, _LOADER), origin, source.encoding is None, foreign_tags)
+    try:
+        root = builder.stream()
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, text, origin) from None
+    except (yaml.YAMLError, ValueError, OverflowError):
+        raise InputError(f"{origin}: is not valid YAML") from None
+    return Document(origin, root, tuple(builder.faults))
+
+
+class _Anchor(NamedTuple):
+    value: Any
+    values: int
+    characters: int
+    height: int
+
+
+class _Builder:
+    def __init__(self, events: Iterator[Any], origin: str, ascii_only: bool, foreign_tags: bool) -> None:
+        self.events, self.origin, self.ascii_only, self.foreign_tags = events, origin, ascii_only, foreign_tags
+        self.anchors: dict[str, _Anchor] = {}
+        self.faults: list[tuple[int, KeyPath, str]] = []
+        self.values = self.characters = self.deepest = self.end = 0
+
+    def stream(self) -> Any:
+        root = None
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent) and not is_null(value := self.value(event, ())):
+                if root is not None:
+                    raise self.fatal(event, "a second YAML document starts here; remove the `---` above it")
+                root = value
+        return root
+
+    def value(self, event: Any, path: KeyPath) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            return self.alias(event, path)
+        values, characters, deepest = self.values, self.characters, self.deepest
+        self.deepest = 0
+        self.count(event, 1, len(getattr(event, "value", "")), len(path))
+        if event.tag not in _CORE_TAGS and event.tag not in _TEXT_TAGS and not self.foreign_tags:
+            self.fault(event, path, f"starts with `!`, which YAML takes for a tag; {_QUOTE}")
+        value: Any
+        if isinstance(event, yaml.ScalarEvent):
+            value = self.scalar(event, path)
+        elif isinstance(event, yaml.MappingStartEvent):
+            value = self.mapping(event, path)
+        else:
+            value = self.sequence(event, path)
+        if event.anchor:
+            size = (self.values - values, self.characters - characters, self.deepest - len(path))
+            self.anchors[event.anchor] = _Anchor(value, *size)
+        self.deepest = max(deepest, self.deepest)
+        return value
+
+    def alias(self, event: Any, path: KeyPath) -> Any:
+        self.end = event.end_mark.index
+        if (anchor := self.anchors.get(event.anchor)) is None:
+            raise self.fatal(event, f"`*` refers to an anchor, and none of that name is complete above; {_QUOTE}")
+        self.count(event, anchor.values, anchor.characters, len(path) + anchor.height)
+        return anchor.value
+
+    def scalar(self, event: Any, path: KeyPath) -> str:
+        text: str = event.value
+        if text or event.style:
+            self.end = event.end_mark.index
+        elif event.anchor:
+            self.fault(event, path, f"starts with `&`, which YAML takes for an anchor; {_QUOTE}")
+        else:
+            self.end = max(self.end, event.start_mark.index)
+        if self.ascii_only and not text.isascii():
+            self.fault(event, path, "is not ASCII, and the file is in an unknown code page; save it as UTF-8")
+        if event.tag is None:
+            return text if event.style else Plain(text)
+        return text if event.tag in _TEXT_TAGS else Plain(text) if event.tag in _CORE_TAGS else Tagged(text)
+
+    def sequence(self, start: Any, path: KeyPath) -> Seq:
+        items = Seq(start.start_mark.index, bool(start.flow_style))
+        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
+            items.append(self.value(event, (*path, len(items))))
+            items.lines.append(event.start_mark.line + 1)
+            items.spans.append((event.start_mark.index, self.end))
+        self.close(start, event)
+        return items
+
+    def mapping(self, start: Any, path: KeyPath) -> Map:
+        entries, merged = Map(), []
+        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
+            if isinstance(event, yaml.CollectionStartEvent) or not isinstance(key := self.value(event, path), str):
+                raise self.fatal(event, "a key must be text; if this is a template's `{{ }}`, fill it in or quote it")
+            inner = (*path, shown_key(key))
+            value = self.value(next(self.events), inner)
+            if key == "<<" and isinstance(key, Plain):
+                merged += value if isinstance(value, Seq) else [value]
+            elif key in entries:
+                self.fault(event, inner, f"is given twice; the first is on line {entries.lines[key]}")
+            else:
+                entries[str(key)], entries.lines[str(key)] = value, event.start_mark.line + 1
+        self.close(start, event)
+        for source in merged:
+            if not isinstance(source, Map):
+                raise self.fatal(start, f"{dotted((*path, '<<'))}: must be a mapping or a list of mappings")
+            for key in source:
+                if key not in entries:
+                    entries[key], entries.lines[key] = source[key], source.lines[key]
+        return entries
+
+    def close(self, start: Any, end: Any) -> None:
+        # A block's end event stands at the next token, past any comments that belong to that token.
+        if start.flow_style and end.end_mark.index > end.start_mark.index:
+            self.end = end.end_mark.index
+
+    def count(self, event: Any, values: int, characters: int, depth: int) -> None:
+        self.values += values
+        self.characters += characters
+        self.deepest = max(self.deepest, depth)
+        if depth > limits.MAX_DEPTH:
+            raise self.fatal(event, limits.TOO_DEEP)
+        if self.values > limits.MAX_VALUES or self.characters > limits.MAX_CHARACTERS:
+            raise self.fatal(event, limits.TOO_MANY)
+
+    def fault(self, event: Any, path: KeyPath, sentence: str) -> None:
+        self.faults.append((event.start_mark.line + 1, path, sentence))
+
+    def fatal(self, event: Any, sentence: str) -> InputError:
+        return InputError(f"{self.origin}:{event.start_mark.line + 1}: {sentence}")
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, origin: str) -> InputError:
+    """In our own words: the parser's message quotes the source, which may hold a password."""
+    said = f"{error.context} {error.problem}"
+    unfinished = "simple key" in said or "quoted scalar" in said or "while parsing a flow" in said
+    mark = (error.context_mark if unfinished else None) or error.problem_mark
+    number = mark.line if mark else 0
+    lines = _LINE_END.split(text, number + 1)
+    line = lines[min(number, len(lines) - 1)]
+    if re.match(r"[ -]*\t", line):
+        advice = "it is indented with a tab; use spaces"
+    elif re.match(r"<{7}|={7}|>{7}", line):
+        advice = "it holds a merge conflict's marker"
+    elif "escape" in said or "hexdecimal" in said or "hexadecimal" in said:
+        advice = "a backslash in double quotes starts an escape; use single quotes"
+    elif "quoted scalar" in said:
+        advice = "a quote is not closed"
+    elif "simple key" in said:
+        advice = "a key needs a colon and a space after it"
+    elif unfinished:
+        advice = "a bracket or brace is not closed, or a comma is missing"
+    elif "mapping values" in said:
+        advice = "check the indentation and the space after each colon, here and above; quote a value that holds `: `"
+    else:
+        advice = "check the indentation, and quote any value that starts with punctuation"
+    return InputError(f"{origin}:{number + 1}: is not valid YAML: {advice}")

@@ -1,0 +1,78 @@
+"""Gives each scalar the type that the schema wants in its place, and leaves the judging to the model."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from kubewright.model.reading import limits
+from kubewright.model.reading.shapes import TEXT, Shape, keys_of
+from kubewright.model.reading.tree import KeyPath, Plain, Problem, is_null
+
+
+class OverLimit(Exception):
+    pass
+
+
+class Typist:
+    """One pass over a config, from YAML, from typed data, or from one merged over the other."""
+
+    def __init__(self) -> None:
+        self.problems: list[Problem] = []
+        self.sections: dict[KeyPath, type[BaseModel]] = {}
+        self._values = 0
+
+    def read(self, value: Any, shape: Shape, path: KeyPath = ()) -> Any:
+        self._values += 1
+        if len(path) > limits.MAX_DEPTH:
+            raise OverLimit(limits.TOO_DEEP)
+        if self._values > limits.MAX_VALUES:
+            raise OverLimit(limits.TOO_MANY)
+        if isinstance(value, Mapping):
+            return self._mapping(value, shape, path)
+        if isinstance(value, list | tuple):
+            inner = shape if shape.free else shape.item or TEXT
+            return [self.read(item, inner, (*path, index)) for index, item in enumerate(value)]
+        if isinstance(value, Plain):
+            return _plain(value, shape)
+        if isinstance(value, bool) and shape.scalars & {int, float} and bool not in shape.scalars:
+            # The model would take true for 1.
+            self.problems.append((path, "must be a number, not true or false"))
+        return value
+
+    def _mapping(self, given: Mapping[Any, Any], shape: Shape, path: KeyPath) -> dict[Any, Any]:
+        if shape.free:
+            return {key: self.read(value, shape, (*path, key)) for key, value in given.items()}
+        if shape.entry:
+            return {key: self._entry(value, shape.entry, (*path, key)) for key, value in given.items()}
+        if shape.section is None:
+            # A longer form that one of the model's validators takes apart, or a mistake.
+            return {key: self._entry(value, TEXT, (*path, key)) for key, value in given.items()}
+        self.sections[path] = shape.section
+        known = keys_of(shape.section)
+        return {
+            key: self.read(value, known.get(key, TEXT), (*path, key))
+            for key, value in given.items()
+            if key not in known or not is_null(value)
+        }
+
+    def _entry(self, value: Any, shape: Shape, path: KeyPath) -> Any:
+        """Under a key of the user's choosing there is no default to fall back on."""
+        if shape.section and is_null(value):
+            value = {}
+        elif shape.text and (value is None or (isinstance(value, Plain) and not value)):
+            value = ""
+        return self.read(value, shape, path)
+
+
+def _plain(value: Plain, shape: Shape) -> Any:
+    if shape.free:
+        return value.typed()
+    if not value or (shape.section and value.is_null):
+        return None
+    if bool in shape.scalars and isinstance(typed := value.typed(), bool):
+        return typed
+    if int in shape.scalars and re.fullmatch(r"[-+]?[0-9]{1,100}", value):
+        return int(value)
+    return str(value)

@@ -1,0 +1,263 @@
+"""What a config must satisfy across several keys. Each key's own checks are on its type."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Set
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from itertools import combinations
+from pathlib import PurePosixPath
+
+from kubewright.model.config import ClusterConfig, Node
+from kubewright.model.fields import is_address
+
+KeyPath = tuple[str | int, ...]
+Problem = tuple[KeyPath, str]
+Range = IPv4Network | IPv6Network
+
+# The program puts addresses from here in place of outputs that are unknown at preview.
+_PLACEHOLDERS = ip_network("240.0.0.0/4")
+_UNUSABLE = {
+    "loopback": ("127.0.0.0/8", "::1/128"),
+    "multicast": ("224.0.0.0/4", "ff00::/8"),
+    "unspecified": ("0.0.0.0/32", "::/128"),
+}
+_UNUSABLE_RANGES = [(kind, ip_network(text)) for kind, texts in _UNUSABLE.items() for text in texts]
+_API_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "localhost")
+_TAKEN_PORTS = {
+    **dict.fromkeys((2379, 2380, 2381), "etcd"),
+    6444: "each node's API balancer",
+    **dict.fromkeys(range(10248, 10260), "the kubelet and the other components"),
+}
+_OUR_STATE = PurePosixPath("/var/lib/kubewright")
+# A reset empties a data directory, so none may be one of the first group, or lie anywhere in the second.
+_SHARED_DIRS = (
+    *("/home", "/media", "/mnt", "/opt", "/opt/cni", "/opt/cni/bin", "/root", "/srv", "/tmp", "/usr/local"),
+    *("/var", "/var/cache", "/var/lib", "/var/local", "/var/log", "/var/opt", "/var/spool", "/var/tmp"),
+    *("/var/lib/apt", "/var/lib/cni", "/var/lib/dpkg", "/var/lib/rpm", "/var/lib/systemd"),
+    *(f"/usr/local/{name}" for name in ("bin", "etc", "lib", "sbin", "share")),
+)
+_SYSTEM_TREES = (
+    "/bin",
+    "/boot",
+    "/dev",
+    "/etc",
+    "/lib",
+    "/lib64",
+    "/proc",
+    "/run",
+    "/sbin",
+    "/sys",
+    "/usr",
+    "/var/run",
+)
+
+
+def problems(config: ClusterConfig, doubted: Set[str] = frozenset()) -> Iterable[Problem]:
+    """`doubted` names keys that were refused already. A rule that reads one is skipped: it would judge a default."""
+    for rule, reads in _RULES:
+        if doubted.isdisjoint(reads):
+            yield from rule(config)
+
+
+def warnings(config: ClusterConfig) -> list[str]:
+    found = []
+    if (count := len(config.masters)) % 2 == 0:
+        found.append(f"{count} masters survive no more failures than {count - 1}: etcd needs a majority of them")
+    if config.schedule_on_masters is False and not config.workers:
+        found.append("scheduleOnMasters is false and there is no worker, so ordinary pods have nowhere to run")
+    return found
+
+
+def _names(config: ClusterConfig) -> Iterator[Problem]:
+    for path, first in _repeats((path, node.name) for path, node in _nodes(config)):
+        yield (*path, "name"), f"is also the name of {first[0]}[{first[1]}]; a node is its name, so each needs its own"
+    reserved = {*_API_NAMES, f"kubernetes.default.svc.{config.network.cluster_domain}", config.api.name}
+    for path, node in _nodes(config):
+        if node.name in reserved or node.name.startswith("kubernetes.default."):
+            yield (*path, "name"), f"{node.name} is one of the API's names, which no node's certificate may hold"
+
+
+def _places(config: ClusterConfig) -> Iterator[Problem]:
+    nodes = dict(_nodes(config))
+    places = {path: config.connection(node).place for path, node in nodes.items()}
+    for path, first in _repeats((path, place.lower()) for path, place in places.items()):
+        yield (*path, "host"), f"{places[path]} is also where {nodes[first].name} is reached; a machine is one node"
+
+
+def _addresses(config: ClusterConfig) -> Iterator[Problem]:
+    owners: dict[str, Node] = {}
+    for path, node in _nodes(config):
+        if node.address is None and (not is_address(node.host) or ":" in node.host):
+            yield (*path, "address"), "is required where host is not an IPv4 address: give the node's IP in the cluster"
+        if node.address and is_address(node.host) and (kind := _unusable(node.host)) not in (None, "loopback"):
+            yield (*path, "host"), f"{node.host} is {kind}, so it cannot be connected to"
+        for address in _known_addresses(node):
+            owner = owners.setdefault(address, node)
+            if kind := _unusable(address):
+                yield _address_key(path, node), f"{address} is {kind}; set address to an IP that other nodes can reach"
+            elif owner is not node and config.connection(owner).place != config.connection(node).place:
+                yield _address_key(path, node), f"{address} is also the address of {owner.name}"
+
+
+def _overlaps(config: ClusterConfig) -> Iterator[Problem]:
+    ranges = _ranges(config)
+    for (key, one), (other_key, other) in combinations(ranges, 2):
+        if one.overlaps(other):
+            # Point at the one that was written.
+            written = other_key if "service_cidr" in config.network.model_fields_set else key
+            yield ("network", written), f"{key} {one} and {other_key} {other} overlap"
+    addresses = [(node, ip_address(address)) for node in config.nodes for address in _known_addresses(node)]
+    for key, span in ranges:
+        if inside := [f"{node.name} ({address})" for node, address in addresses if address in span]:
+            more = f" and {len(inside) - 3} more" if len(inside) > 3 else ""
+            yield ("network", key), f"{span} overlaps {', '.join(inside[:3])}{more}; choose a range that no host is in"
+        for kind, unusable in _UNUSABLE_RANGES:
+            if span.overlaps(unusable):
+                yield ("network", key), f"{span} holds {kind} addresses; choose a private range"
+
+
+def _range_sizes(config: ClusterConfig) -> Iterator[Problem]:
+    flags = config.extra_args.controller_manager
+    for key, span in _ranges(config):
+        path, bits = ("network", key), span.max_prefixlen
+        if key == "serviceCidr":
+            if span.prefixlen < bits - 20:
+                yield path, f"{span} is larger than the API server allows; use /{bits - 20} or smaller"
+            elif span.prefixlen > bits - 4:
+                yield path, f"{span} is too small: cluster DNS takes its tenth address; use /{bits - 4} or larger"
+            continue
+        names = [f"node-cidr-mask-size-ipv{span.version}", *(["node-cidr-mask-size"] if span.version == 4 else [])]
+        flag = next((name for name in names if flags.get(name)), "")
+        text = flags[flag][-1] if flag else "24" if span.version == 4 else "64"
+        if _is_placeholder(text):
+            continue
+        if text not in map(str, range(1, bits - 1)):
+            yield ("extraArgs", "controllerManager", flag), f"must be a prefix length from 1 to {bits - 2}"
+            continue
+        mask, count = int(text), len(config.nodes)
+        if span.prefixlen > (needed := mask - (count - 1).bit_length()):
+            yield path, f"{span} is too small: {count} node(s) with a /{mask} each need /{needed} or larger"
+        elif mask - span.prefixlen > 16:
+            yield path, f"{span} is too large to be split into a /{mask} for each node; use /{mask - 16} or smaller"
+
+
+def _dual_stack(config: ClusterConfig) -> Iterator[Problem]:
+    network = config.network
+    if _is_placeholder(network.pod_cidr) or _is_placeholder(network.service_cidr):
+        return
+    if len(network.pod_ranges) != len(network.service_ranges):
+        single, dual = ("serviceCidr", "podCidr") if network.dual_stack else ("podCidr", "serviceCidr")
+        yield ("network", single), f"needs an IPv6 range too, as IPV4,IPV6, because {dual} has one"
+        return
+    for path, node in _nodes(config):
+        if network.dual_stack and len(node.addresses) == 1 and not _is_placeholder(node.ip):
+            yield (*path, "address"), "must be IPV4,IPV6, because the cluster's ranges are dual-stack"
+        elif not network.dual_stack and len(node.addresses) > 1:
+            yield (*path, "address"), "has an IPv6 address, so network.podCidr and serviceCidr need IPv6 ranges too"
+
+
+def _ports(config: ClusterConfig) -> Iterator[Problem]:
+    # Where host is some other address than the node's, its port is a forwarded one and not the node's own.
+    direct = [node for node in config.nodes if node.host in node.addresses or not is_address(node.host)]
+    taken = dict.fromkeys((22, *(config.connection(node).ssh.port or 22 for node in direct)), "SSH") | _TAKEN_PORTS
+    if user := taken.get(config.api.port):
+        yield ("api", "port"), f"{config.api.port} is taken by {user}"
+    path = ("network", "nodePortRange")
+    low, high = map(int, config.network.node_port_range.split("-"))
+    if not 1 <= low <= high <= 65535:
+        yield path, "must be LOW-HIGH, the lower port first, both from 1 to 65535"
+        return
+    covered: dict[str, int] = {}
+    for port, user in ({config.api.port: "the API"} | taken).items():
+        if low <= port <= high:
+            covered.setdefault(user, port)
+    if covered:
+        listed = ", ".join(f"{port} ({user})" for user, port in covered.items())
+        yield path, f"{low}-{high} covers {listed}, which a Service could then take over"
+
+
+def _data_dirs(config: ClusterConfig) -> Iterator[Problem]:
+    dirs = {key: PurePosixPath(text) for key, text in config.data_dirs.model_dump().items() if text}
+    shared = {
+        key
+        for key, path in dirs.items()
+        if str(path) in _SHARED_DIRS
+        or (any(map(path.is_relative_to, _SYSTEM_TREES)) and not path.is_relative_to("/usr/local"))
+    }
+    for key, path in dirs.items():
+        if key in shared:
+            yield ("dataDirs", key), f"{path} is the system's, and a reset would empty it; give a directory of its own"
+        elif path.is_relative_to(_OUR_STATE):
+            yield ("dataDirs", key), f"{path} is within {_OUR_STATE}, where kubewright keeps its own records"
+    for (key, one), (other_key, other) in combinations(dirs.items(), 2):
+        if shared.isdisjoint((key, other_key)) and (one.is_relative_to(other) or other.is_relative_to(one)):
+            written = other_key if other_key in config.data_dirs.model_dump(exclude_unset=True) else key
+            yield ("dataDirs", written), f"{key} ({one}) and {other_key} ({other}) must be apart, neither in the other"
+
+
+def _extra_files(config: ClusterConfig) -> Iterator[Problem]:
+    # Sorted by their parts, the paths within a directory come straight after it.
+    outer: tuple[list[str], int] | None = None
+    for parts, index in sorted((file.path.split("/"), index) for index, file in enumerate(config.extra_files)):
+        if outer and parts[: len(outer[0])] == outer[0]:
+            relation = "is also the path of" if parts == outer[0] else "lies within the file"
+            yield ("extraFiles", index, "path"), f"{'/'.join(parts)} {relation} extraFiles[{outer[1]}]"
+        else:
+            outer = parts, index
+
+
+def _taints(config: ClusterConfig) -> Iterator[Problem]:
+    for path, node in _nodes(config):
+        halves = enumerate(taint.rpartition(":") for taint in node.taints)
+        for repeat, first in _repeats(((index,), (pair.split("=")[0], effect)) for index, (pair, _, effect) in halves):
+            yield (*path, "taints", *repeat), f"has the same key and effect as taints[{first[0]}]"
+
+
+def _nodes(config: ClusterConfig) -> Iterator[tuple[KeyPath, Node]]:
+    for key, nodes in (("masters", config.masters), ("workers", config.workers)):
+        for index, node in enumerate(nodes):
+            yield (key, index), node
+
+
+def _repeats(values: Iterable[tuple[KeyPath, Hashable]]) -> Iterator[tuple[KeyPath, KeyPath]]:
+    """Where each value that was seen before is, and where it was first."""
+    seen: dict[Hashable, KeyPath] = {}
+    for path, value in values:
+        if (first := seen.setdefault(value, path)) != path:
+            yield path, first
+
+
+def _ranges(config: ClusterConfig) -> list[tuple[str, Range]]:
+    both = (("podCidr", config.network.pod_ranges), ("serviceCidr", config.network.service_ranges))
+    return [(key, ip_network(text)) for key, texts in both for text in texts if not _is_placeholder(text)]
+
+
+def _known_addresses(node: Node) -> list[str]:
+    return [address for address in node.addresses if is_address(address) and not _is_placeholder(address)]
+
+
+def _address_key(path: KeyPath, node: Node) -> KeyPath:
+    return (*path, "address" if node.address else "host")
+
+
+def _is_placeholder(text: str) -> bool:
+    address = text.removesuffix("/32")
+    return is_address(address) and ip_address(address) in _PLACEHOLDERS
+
+
+def _unusable(address: str) -> str | None:
+    parsed = ip_address(address)
+    return next((kind for kind, span in _UNUSABLE_RANGES if parsed in span), None)
+
+
+# Each rule, and the optional keys that it reads.
+_RULES: list[tuple[Callable[[ClusterConfig], Iterable[Problem]], tuple[str, ...]]] = [
+    (_names, ()),
+    (_places, ("port", "bastions", "proxy")),
+    (_addresses, ("address",)),
+    (_overlaps, ("podCidr", "serviceCidr", "address")),
+    (_range_sizes, ("podCidr", "controllerManager")),
+    (_dual_stack, ("podCidr", "serviceCidr", "address")),
+    (_ports, ("nodePortRange", "port")),
+    (_data_dirs, ("dataDirs",)),
+    (_extra_files, ()),
+    (_taints, ()),
+]
