@@ -23,7 +23,7 @@ from kubewright.model.fields import (
     Section,
     matching,
 )
-from kubewright.model.sources import Downloads, Images, Versions
+from kubewright.model.sources import Downloads, ImagePrefix, Images, Versions
 from kubewright.model.ssh import Connection, Ssh
 
 UnitName = Literal[
@@ -190,7 +190,7 @@ class Drain(Section):
     timeout: Duration = "5m"
     """How long pods get to leave a node."""
     force: bool = False
-    """After the timeout, delete the pods whatever their disruption budgets say. Also deletes pods with no controller."""
+    """After the timeout, delete the pods whatever their disruption budgets say."""
 
 
 class ClusterConfig(Section):
@@ -204,6 +204,8 @@ class ClusterConfig(Section):
     """Where assets are downloaded from."""
     images: Images = Images()
     """Where images are pulled from."""
+    image_repository: ImagePrefix | None = None
+    """Replaces the registry in every image's name: with `r.example/k8s`, `quay.io/a/b:1` is `r.example/k8s/a/b:1`."""
     ssh: Ssh = Ssh()
     """How to log in to the hosts."""
     proxy: SecretStr = SecretStr("")

@@ -1,22 +1,145 @@
 """Where programs and images come from: the `versions`, `downloads` and `images` blocks."""
 
-from kubewright.model.fields import Section, Version
+import re
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, SecretStr, model_validator
+
+from kubewright.model import images
+from kubewright.model.errors import InputError
+from kubewright.model.fields import Line, LocalPath, Section, Version
+
+
+def _base_url(value: str) -> str:
+    # The value is not echoed, because a refused URL may hold a password or a token.
+    try:
+        parts = urlsplit(value)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not re.fullmatch(r"[-\w.~:/%+=,@\[\]]+", value, re.ASCII):
+        raise ValueError("must be an http:// or https:// URL with no query, such as https://mirror.example.com/k8s")
+    if "@" in parts.netloc:
+        raise ValueError("must not hold a user name or a password")
+    return value.rstrip("/")
+
+
+def _image(value: str) -> str:
+    try:
+        images.parse(value)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    return value
+
+
+def _registry(value: str) -> str:
+    if not re.fullmatch(images.REGISTRY, value, re.ASCII):
+        raise ValueError("must be a registry's host, such as docker.io or 192.0.2.5:5000, with no scheme or path")
+    return value
+
+
+def _image_prefix(value: str) -> str:
+    if not images.is_prefix(value.rstrip("/")):
+        raise ValueError("must be a registry and perhaps a path, such as registry.example.com/k8s, with no scheme")
+    return value.rstrip("/")
+
+
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+Image = Annotated[str, AfterValidator(_image)]
+ImagePrefix = Annotated[str, AfterValidator(_image_prefix)]
+RegistryHost = Annotated[str, AfterValidator(_registry)]
 
 
 class Versions(Section):
     kubernetes: Version | None = None
-    """Default: what the assets hold, else the catalog's."""
+    """X.Y or X.Y.Z. Default: what the assets hold, else the catalog's."""
     etcd: Version | None = None
     """As for `kubernetes`."""
     containerd: Version | None = None
     """As for `kubernetes`."""
     cni_plugins: Version | None = None
     """As for `kubernetes`."""
+    runc: Version | None = None
+    """As for `kubernetes`."""
+    crictl: Version | None = None
+    """As for `kubernetes`."""
+    calico: Version | None = None
+    """As for `kubernetes`."""
+    flannel: Version | None = None
+    """As for `kubernetes`."""
+
+    def of(self, component: str) -> str | None:
+        version: str | None = self.model_dump().get(component)
+        return version
+
+
+class Mirrors(Section):
+    """Base URLs that serve the same paths as the upstreams that they replace."""
+
+    kubernetes: BaseUrl | None = None
+    """In place of `https://dl.k8s.io`."""
+    github: BaseUrl | None = None
+    """In place of `https://github.com`, for each source below that has no mirror of its own."""
+    etcd: BaseUrl | None = None
+    """In place of `https://github.com/etcd-io/etcd`."""
+    containerd: BaseUrl | None = None
+    """In place of `https://github.com/containerd/containerd`."""
+    runc: BaseUrl | None = None
+    """In place of `https://github.com/opencontainers/runc`."""
+    cni_plugins: BaseUrl | None = None
+    """In place of `https://github.com/containernetworking/plugins`."""
+    crictl: BaseUrl | None = None
+    """In place of `https://github.com/kubernetes-sigs/cri-tools`."""
+    calico: BaseUrl | None = None
+    """In place of `https://github.com/projectcalico/calico`."""
+    flannel: BaseUrl | None = None
+    """In place of `https://github.com/flannel-io/flannel`."""
+    pulumi: BaseUrl | None = None
+    """In place of `https://github.com/pulumi/pulumi`."""
 
 
 class Downloads(Section):
-    pass
+    architectures: Annotated[list[Literal["amd64", "arm64"]], Field(min_length=1)] = ["amd64"]
+    """The hosts' architectures, for `kubewright assets fetch`."""
+    mirrors: Mirrors = Mirrors()
+    """Where `kubewright assets` downloads from, in place of the upstreams."""
+    use_proxy: bool = True
+    """Whether `kubewright assets` uses the cluster's `proxy`. If not, or if that is empty, HTTPS_PROXY applies."""
+    ca_file: LocalPath | None = None
+    """PEM certificates that `kubewright assets` also trusts: a mirror's CA, or a proxy's."""
+    file_server: BaseUrl | None = None
+    """A URL that serves the assets folder. Hosts download from it, checked by digest, in place of the upload."""
+
+
+class Registry(Section):
+    mirrors: list[BaseUrl] = []
+    """Registries to ask first, in order, as URLs. A mirror's own login and CA go under its own host."""
+    username: Line | None = None
+    """The login for this host."""
+    password: SecretStr | None = None
+    """Its password or access token."""
+    ca_file: LocalPath | None = None
+    """PEM certificates of the private CA that signed this host's certificate."""
+    plain_http: bool = False
+    """This host speaks HTTP, not HTTPS."""
+    insecure: bool = False
+    """Do not check this host's certificate."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Registry":
+        if (self.username is None) != (self.password is None):
+            raise ValueError("give both username and password, or neither")
+        if self.ca_file and (self.plain_http or self.insecure):
+            raise ValueError("caFile has no effect with plainHttp or insecure; remove one of them")
+        return self
 
 
 class Images(Section):
-    pass
+    overrides: dict[Image, Image] = {}
+    """An image, to the one to run in its place, whatever `imageRepository` says. A key with no tag matches every
+    tag; a value with no tag keeps the image's."""
+    extra: list[Image] = []
+    """More images for `kubewright assets fetch` to bundle."""
+    registries: dict[RegistryHost, Registry] = {}
+    """Settings for each registry, by its host as it appears in references: `docker.io`, `192.0.2.5:5000`."""

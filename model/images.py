@@ -1,0 +1,89 @@
+"""Image references: reading them as containerd does, and the config's rules for rewriting them."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from kubewright.model.errors import InputError
+
+if TYPE_CHECKING:
+    from kubewright.model.config import ClusterConfig
+
+DOCKER_HUB = "docker.io"
+_HOST_LABEL = r"[A-Za-z0-9](?:[-A-Za-z0-9]*[A-Za-z0-9])?"
+REGISTRY = rf"(?:{_HOST_LABEL}(?:\.{_HOST_LABEL})*|\[[0-9A-Fa-f:]+\])(?::\d{{1,5}})?"
+_PART = r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*"
+_REST = re.compile(rf"({_PART}(?:/{_PART})*)(?::(\w[-\w.]{{0,127}}))?(?:@(sha256:[0-9a-f]{{64}}))?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Reference:
+    registry: str
+    path: str
+    tag: str | None = None
+    digest: str | None = None
+
+    @property
+    def repository(self) -> str:
+        return f"{self.registry}/{self.path}"
+
+    @property
+    def version(self) -> str:
+        """What to ask a registry for."""
+        return self.digest or self.tag or "latest"
+
+    def __str__(self) -> str:
+        # containerd drops a tag that stands beside a digest.
+        return f"{self.repository}{'@' if self.digest else ':'}{self.version}"
+
+
+def parse(reference: str) -> Reference:
+    first, slash, rest = reference.partition("/")
+    registry, rest = (first, rest) if slash and is_registry(first) else (DOCKER_HUB, reference)
+    found = _REST.fullmatch(rest)
+    if not found:
+        raise InputError(f"{reference!r} is not an image reference such as registry.example.com/team/app:1.2")
+    path, tag, digest = found.groups()
+    if registry == "index.docker.io":
+        registry = DOCKER_HUB
+    if registry == DOCKER_HUB and "/" not in path:
+        path = f"library/{path}"
+    return Reference(registry, path, tag, digest)
+
+
+def is_registry(text: str) -> bool:
+    """Whether a reference's first part is a host. A plain lower-case word is a user on Docker Hub."""
+    hostlike = "." in text or ":" in text or text == "localhost" or text != text.lower()
+    return hostlike and re.fullmatch(REGISTRY, text, re.ASCII) is not None
+
+
+def is_prefix(text: str) -> bool:
+    """Whether images can be placed under this: a registry, perhaps with a path."""
+    registry, slash, path = text.partition("/")
+    return is_registry(registry) and (not slash or re.fullmatch(rf"{_PART}(?:/{_PART})*", path) is not None)
+
+
+def normalise(reference: str) -> str:
+    return str(parse(reference))
+
+
+def override(reference: str, config: "ClusterConfig") -> str | None:
+    """What `images.overrides` puts in this image's place. A key with a tag goes before one without."""
+    image = parse(reference)
+    rules = {parse(key): parse(value) for key, value in config.images.overrides.items()}
+    keys = (image, replace(image, tag=None), replace(image, digest=None), replace(image, tag=None, digest=None))
+    for key in keys:
+        if target := rules.get(key):
+            return str(target if target.tag or target.digest else replace(target, tag=image.tag, digest=image.digest))
+    return None
+
+
+def resolve(reference: str, config: "ClusterConfig") -> str:
+    """The full reference that the cluster runs in place of this one."""
+    if replaced := override(reference, config):
+        return replaced
+    image, prefix = parse(reference), config.image_repository
+    if prefix is None or image.repository.startswith(f"{prefix}/"):
+        return str(image)
+    moved = parse(f"{prefix}/{image.path}")
+    return str(replace(moved, tag=image.tag, digest=image.digest))
