@@ -1,10 +1,133 @@
-"""Finds the config that a verb acts on."""
+"""Finds the config that a verb acts on: the file given, else that of the selected stack in the current folder."""
 
+import json
+import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
+from typing import Annotated, Any
+
+import typer
 
 from kubewright.model.config import ClusterConfig
-from kubewright.model.reading import load_file, load_stack
+from kubewright.model.errors import InputError, KubewrightError
+from kubewright.model.reading import load_stack, read_document
+from kubewright.model.reading.loading import CLUSTER_KEY, DEFAULT_FILE, FILE_KEY, file_layer, load_layers
+from kubewright.model.reading.stackfile import is_stack_file, load_stack_file
+
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option(
+        "-f",
+        "--file",
+        metavar="FILE",
+        readable=False,
+        help="The config file. Default: the selected stack's config, else ./cluster.yaml.",
+    ),
+]
+
+_PULUMI_SECONDS = 120
 
 
-def load_config(file: Path | None) -> ClusterConfig:
-    return load_file(file) if file else load_stack(None, None)
+class _NoStack(Exception):
+    """There is no stack to ask about, as opposed to a stack whose config cannot be read."""
+
+
+def load_config(file: Path | None, *, opaque_secrets: bool = False) -> ClusterConfig:
+    """`opaque_secrets` lets `file` be a stack file with encrypted values: the result is then only fit for checking."""
+    if file is not None:
+        document = file_layer(file)
+        if is_stack_file(document):
+            return load_stack_file(document, file.parent, opaque_secrets=opaque_secrets)
+        return load_layers([document], file.parent.as_posix())
+    project_file = next((path for path in map(Path, ("Pulumi.yaml", "Pulumi.yml")) if path.is_file()), None)
+    project = _mapping(read_document(project_file).root) if project_file else {}
+    if project_file and (configured := _files_with_our_keys(project_file, project)):
+        try:
+            return load_stack(*_stack_values(project))
+        except _NoStack as reason:
+            if not Path(DEFAULT_FILE).exists():
+                raise InputError(
+                    f"{configured[0]} configures a cluster, but {reason}.\n  Next: run `pulumi login` and"
+                    f" `pulumi stack select`, or check the file alone with `kubewright validate -f {configured[0]}`"
+                ) from None
+            print(f"note: using {DEFAULT_FILE} without the settings in {configured[0]}: {reason}", file=sys.stderr)
+    if not Path(DEFAULT_FILE).exists():
+        raise InputError(
+            f"there is no {DEFAULT_FILE} in this folder, and no stack that configures a cluster.\n"
+            "  Next: name a config with -f FILE, or make a project with `kubewright new DIR`"
+        )
+    return load_stack(None, None)
+
+
+def _files_with_our_keys(project_file: Path, project: dict[str, Any]) -> list[Path]:
+    # Pulumi reads a key with no namespace as the project's own.
+    keys = {CLUSTER_KEY, FILE_KEY, *(("cluster", "file") if project.get("name") == "kubewright" else ())}
+    found = []
+    for path in [*sorted(Path(str(project.get("stackConfigDir", ""))).glob("Pulumi.*.y*ml")), project_file]:
+        try:
+            settings = _mapping(file_layer(path).root)
+        except InputError:
+            # It may be another stack's. If it is not, Pulumi says what is wrong with it.
+            found.append(path)
+            continue
+        # An imported environment can set any key.
+        if "environment" in settings or not keys.isdisjoint(_mapping(settings.get("config"))):
+            found.append(path)
+    return found
+
+
+def _stack_values(project: dict[str, Any]) -> tuple[Any, str | None]:
+    if not _has_backend(project):
+        raise _NoStack("Pulumi is not logged in")
+    pulumi = shutil.which("pulumi") or shutil.which("pulumi", path=Path(sys.executable).parent)
+    if pulumi is None:
+        raise _NoStack("the pulumi command is not on PATH")
+    try:
+        done = subprocess.run(
+            [pulumi, "config", "--json", "--show-secrets", "--non-interactive"],
+            env={**os.environ, "PULUMI_SKIP_UPDATE_CHECK": "true"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_PULUMI_SECONDS,
+        )
+        settings = {} if done.returncode else json.loads(done.stdout)
+    except (OSError, subprocess.TimeoutExpired, ValueError) as error:
+        raise KubewrightError(f"`pulumi config` gave no answer: {error}\n  Next: try it yourself, or use -f") from None
+    if done.returncode:
+        if "no stack selected" in done.stderr:
+            raise _NoStack("no stack is selected")
+        said = done.stderr.strip().removeprefix("error: ")
+        raise InputError(f"Pulumi cannot read the stack's config: {said}\n  Next: mend that, or name a file with -f")
+    cluster = settings.get(CLUSTER_KEY, {})
+    value = cluster.get("objectValue", cluster.get("value"))
+    return _from_json(value) if isinstance(value, str) else value, settings.get(FILE_KEY, {}).get("value")
+
+
+def _has_backend(project: dict[str, Any]) -> bool:
+    """With no backend chosen, any `pulumi` command would start to log in to Pulumi Cloud."""
+    if os.environ.get("PULUMI_BACKEND_URL") or os.environ.get("PULUMI_ACCESS_TOKEN"):
+        return True
+    try:
+        home = os.environ.get("PULUMI_CREDENTIALS_PATH") or os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi"
+        logins = _mapping(json.loads(Path(home, "credentials.json").read_bytes()))
+    except (OSError, ValueError, RuntimeError):
+        logins = {}
+    if url := str(_mapping(project.get("backend")).get("url", "")):
+        return not url.startswith(("http://", "https://")) or url in _mapping(logins.get("accounts"))
+    return bool(logins.get("current"))
+
+
+def _from_json(text: str) -> Any:
+    """`pulumi config set` without --path stores a mapping as its JSON text."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from kubewright.cli import lab, project
+from kubewright.cli import importer, lab, project, validate
 from kubewright.model.errors import KubewrightError
 
 app = typer.Typer(
@@ -14,6 +14,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(project.new)
+app.command()(validate.validate)
+app.command()(validate.schema)
+app.command("import")(importer.import_config)
 app.add_typer(lab.app, name="lab")
 
 

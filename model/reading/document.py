@@ -10,7 +10,9 @@ import yaml
 
 from kubewright.model.errors import InputError
 from kubewright.model.reading import limits
+from kubewright.model.reading.pasting import with_plain_spaces, without_fence
 from kubewright.model.reading.report import refusal, shown_key
+from kubewright.model.reading.syntax import LINE_END, syntax_error
 from kubewright.model.reading.text import Decoded, read_decoded
 from kubewright.model.reading.tree import KeyPath, Map, Plain, Seq, Tagged, dotted, holds, is_null
 
@@ -19,7 +21,6 @@ _CORE = "tag:yaml.org,2002:"
 _TEXT_TAGS = ("!", f"{_CORE}str")
 _CORE_TAGS = (None, *(_CORE + name for name in ("int", "float", "bool", "null", "map", "seq", "merge")))
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
-_LINE_END = re.compile(r"\r\n|\r|\n")
 _QUOTE = "if this is text, put it in quotes"
 
 
@@ -32,9 +33,11 @@ class Document:
     """What is wrong but did not stop the reading, such as a duplicate key: line, key and sentence."""
 
     def line(self, path: KeyPath) -> int:
-        """The line of a key or, if it is not written, of the nearest one above it."""
+        """The line of a key or, if it is not written, of the nearest one above it. 0 if the data is from no file."""
         value = self.root
-        line = min(value.lines.values(), default=1) if isinstance(value, Map) else 1
+        if not isinstance(value, Map):
+            return 0
+        line = min(value.lines.values(), default=1)
         for key in path:
             if not holds(value, key):
                 break
@@ -52,19 +55,24 @@ def read_document(path: Path) -> Document:
 
 
 def parse_document(source: Decoded, origin: str, *, foreign_tags: bool = False) -> Document:
-    # Each mend keeps the length, so that positions hold for the file as it is.
-    text = re.sub(r"\x1a(?=\s*\Z)", "\n", source.text)
+    # DOS ended a file with Ctrl-Z.
+    text = without_fence(re.sub(r"\x1a(?=\s*\Z)", "\n", source.text))
     if found := _UNPRINTABLE.search(text):
-        line = len(_LINE_END.findall(text, 0, found.start())) + 1
+        line = len(LINE_END.findall(text, 0, found.start())) + 1
         raise InputError(f"{origin}:{line}: holds the control character U+{ord(found[0]):04X}; remove it")
-    builder = _Builder(yaml.parse(text, _LOADER), origin, source.encoding is None, foreign_tags)
-    try:
-        root = builder.stream()
-    except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, text, origin) from None
-    except (yaml.YAMLError, ValueError, OverflowError):
-        raise InputError(f"{origin}: is not valid YAML") from None
-    return Document(origin, root, tuple(builder.faults))
+
+    def build(mended: str) -> tuple[Document, list[tuple[int, int]]]:
+        builder = _Builder(yaml.parse(mended, _LOADER), origin, source.encoding is None, foreign_tags)
+        try:
+            return Document(origin, builder.stream(), tuple(builder.faults)), builder.verbatim
+        except yaml.MarkedYAMLError as error:
+            raise syntax_error(error, mended, origin) from None
+        except (yaml.YAMLError, ValueError, OverflowError):
+            raise InputError(f"{origin}: is not valid YAML") from None
+
+    # Only a first reading tells which no-break spaces are in quotes or a block, and so are meant.
+    document, verbatim = build(everywhere := with_plain_spaces(text, []))
+    return document if (outside := with_plain_spaces(text, verbatim)) == everywhere else build(outside)[0]
 
 
 class _Anchor(NamedTuple):
@@ -79,6 +87,7 @@ class _Builder:
         self.events, self.origin, self.ascii_only, self.foreign_tags = events, origin, ascii_only, foreign_tags
         self.anchors: dict[str, _Anchor] = {}
         self.faults: list[tuple[int, KeyPath, str]] = []
+        self.verbatim: list[tuple[int, int]] = []
         self.values = self.characters = self.deepest = self.end = 0
 
     def stream(self) -> Any:
@@ -120,6 +129,8 @@ class _Builder:
 
     def scalar(self, event: Any, path: KeyPath) -> str:
         text: str = event.value
+        if event.style:
+            self.verbatim.append((event.start_mark.index, event.end_mark.index))
         if text or event.style:
             self.end = event.end_mark.index
         elif event.anchor:
@@ -182,30 +193,3 @@ class _Builder:
 
     def fatal(self, event: Any, sentence: str) -> InputError:
         return InputError(f"{self.origin}:{event.start_mark.line + 1}: {sentence}")
-
-
-def _syntax_error(error: yaml.MarkedYAMLError, text: str, origin: str) -> InputError:
-    """In our own words: the parser's message quotes the source, which may hold a password."""
-    said = f"{error.context} {error.problem}"
-    unfinished = "simple key" in said or "quoted scalar" in said or "while parsing a flow" in said
-    mark = (error.context_mark if unfinished else None) or error.problem_mark
-    number = mark.line if mark else 0
-    lines = _LINE_END.split(text, number + 1)
-    line = lines[min(number, len(lines) - 1)]
-    if re.match(r"[ -]*\t", line):
-        advice = "it is indented with a tab; use spaces"
-    elif re.match(r"<{7}|={7}|>{7}", line):
-        advice = "it holds a merge conflict's marker"
-    elif "escape" in said or "hexdecimal" in said or "hexadecimal" in said:
-        advice = "a backslash in double quotes starts an escape; use single quotes"
-    elif "quoted scalar" in said:
-        advice = "a quote is not closed"
-    elif "simple key" in said:
-        advice = "a key needs a colon and a space after it"
-    elif unfinished:
-        advice = "a bracket or brace is not closed, or a comma is missing"
-    elif "mapping values" in said:
-        advice = "check the indentation and the space after each colon, here and above; quote a value that holds `: `"
-    else:
-        advice = "check the indentation, and quote any value that starts with punctuation"
-    return InputError(f"{origin}:{number + 1}: is not valid YAML: {advice}")

@@ -16,70 +16,85 @@ CLUSTER_KEY = "kubewright:cluster"
 FILE_KEY = "kubewright:file"
 DEFAULT_FILE = "cluster.yaml"
 
-_NOT_A_MAPPING = "must be a mapping with keys such as ssh, masters and workers"
-
 
 def parse_config(data: Mapping[str, Any], *, base: str | None = None, origin: str = "config") -> ClusterConfig:
     """Check data whose values have their types already. Relative local paths are anchored at `base`."""
-    return _checked(None, data, base, origin)
+    return load_layers([Document(origin, data)], base)
 
 
 def load_file(path: Path, overlay: Mapping[str, Any] | None = None) -> ClusterConfig:
     """Check a YAML file, with typed data merged over it: mappings merge, and anything else replaces."""
-    return load_document(parse_document(read_decoded(path), str(path)), path.parent, overlay)
-
-
-def load_document(document: Document, folder: Path, overlay: Mapping[str, Any] | None = None) -> ClusterConfig:
-    if document.root is None and not overlay:
-        raise InputError(f"{document.origin}: is empty; a config lists at least one node under masters")
-    if not isinstance(document.root, dict | None):
-        raise InputError(f"{document.origin}:1: {_NOT_A_MAPPING}")
-    return _checked(document, {} if overlay is None else overlay, folder.as_posix(), CLUSTER_KEY)
+    return load_layers([file_layer(path), Document(CLUSTER_KEY, overlay)], path.parent.as_posix())
 
 
 def load_stack(cluster: Mapping[str, Any] | None, file: str | None) -> ClusterConfig:
     """From the values of `kubewright:cluster` and `kubewright:file`, in the project's folder."""
-    if not isinstance(cluster, Mapping | None):
-        raise InputError(f"{CLUSTER_KEY}: {_NOT_A_MAPPING}; to name a file, use {FILE_KEY}")
-    if file:
-        return load_file(Path(file).expanduser(), cluster)
-    if cluster and "masters" in cluster:
-        return parse_config(cluster, base=".", origin=CLUSTER_KEY)
-    if Path(DEFAULT_FILE).exists():
-        return load_file(Path(DEFAULT_FILE), cluster)
-    if cluster:
-        return parse_config(cluster, base=".", origin=f"{CLUSTER_KEY} (there is no ./{DEFAULT_FILE})")
+    return load_layers(*stack_layers(Document(CLUSTER_KEY, cluster), file, Path()))
+
+
+def file_layer(path: Path) -> Document:
+    return parse_document(read_decoded(path), str(path))
+
+
+def stack_layers(cluster: Document, file: str | None, folder: Path) -> tuple[list[Document], str]:
+    """What a stack's config is made of, the lowest first, and the folder that its relative paths start from."""
+    if not isinstance(cluster.root, Mapping | None):
+        raise InputError(f"{cluster.origin}: must be a mapping; to name a file, use {FILE_KEY}")
+    if cluster.root and "masters" in cluster.root and not file:
+        return [cluster], folder.as_posix()
+    path = folder / _expanded((file or DEFAULT_FILE).replace("\\", "/"))
+    if file or path.exists():
+        return [file_layer(path), cluster], path.parent.as_posix()
+    lack = f"{CLUSTER_KEY} lists no masters" if cluster.root else f"the stack sets neither {CLUSTER_KEY} nor {FILE_KEY}"
     raise InputError(
-        f"no cluster is configured: there is no ./{DEFAULT_FILE}, and the stack sets neither {CLUSTER_KEY} nor"
-        f" {FILE_KEY}.\n  Next: write {DEFAULT_FILE}, or run `pulumi config set {FILE_KEY} FILE`"
+        f"no cluster is configured: there is no {path}, and {lack}.\n"
+        f"  Next: write {DEFAULT_FILE}, or run `pulumi config set {FILE_KEY} FILE`"
     )
 
 
-def _checked(document: Document | None, typed: Any, base: str | None, origin: str) -> ClusterConfig:
-    if not isinstance(typed, Mapping):
-        raise InputError(f"{origin}: {_NOT_A_MAPPING}")
-    config, problems, hidden = check(_merged(document.root if document else None, typed), base)
-    findings: list[Finding] = [(document.origin, *fault) for fault in document.faults] if document else []
+def load_layers(layers: list[Document], base: str | None) -> ClusterConfig:
+    config, problems, hidden = check(merged(layers), base)
+    findings: list[Finding] = [(layer.origin, *fault) for layer in layers for fault in layer.faults]
     for path, sentence in problems:
-        place = (document.origin, document.line(path)) if document and not _sets(typed, path) else (origin, 0)
-        findings.append((*place, path[:-1] if path in hidden else path, sentence))
+        layer = next((layer for layer in reversed(layers) if _sets(layer.root, path)), layers[0])
+        findings.append((layer.origin, layer.line(path), path[:-1] if path in hidden else path, sentence))
     if findings or config is None:
         raise refusal(findings)
     return config
 
 
-def _merged(under: Any, over: Any) -> Any:
+def merged(layers: list[Document]) -> Mapping[str, Any]:
+    data: Mapping[str, Any] | None = None
+    for layer in layers:
+        if not isinstance(layer.root, Mapping | None):
+            raise InputError(f"{layer.origin}: must be a mapping with keys such as ssh, masters and workers")
+        data = data if layer.root is None else _over(data, layer.root)
+    if data is None:
+        raise InputError(f"{layers[0].origin}: is empty; a config lists at least one node under masters")
+    return data
+
+
+def _over(under: Any, over: Any) -> Any:
     if not (isinstance(under, Mapping) and isinstance(over, Mapping)):
         return over
-    return {**under, **{key: _merged(under.get(key), value) for key, value in over.items()}}
+    return {**under, **{key: _over(under.get(key), value) for key, value in over.items()}}
 
 
-def _sets(overlay: Any, path: KeyPath) -> bool:
-    """Whether the value at a path comes from the overlay, and so has no line in the file."""
+def _sets(data: Any, path: KeyPath) -> bool:
+    """Whether a layer decides the value at a path."""
+    if data is None or not path:
+        return False
     for key in path:
-        if not isinstance(overlay, Mapping):
+        if not isinstance(data, Mapping):
             return True
-        if key not in overlay:
+        if key not in data:
             return False
-        overlay = overlay[key]
-    return bool(path)
+        data = data[key]
+    return True
+
+
+def _expanded(file: str) -> Path:
+    try:
+        return Path(file).expanduser()
+    except RuntimeError:
+        raise InputError(f"{FILE_KEY}: {file} is in a home folder that cannot be found") from None

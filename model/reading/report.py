@@ -15,7 +15,7 @@ _KEY = re.compile(r"[-\w./<*]{0,100}")
 
 def refusal(findings: Iterable[Finding]) -> InputError:
     ordered = sorted(dict.fromkeys(findings), key=lambda finding: finding[:2])
-    lines = [_line(*finding) for finding in ordered[:MAX_REPORTED]]
+    lines = [report_line(*finding) for finding in ordered[:MAX_REPORTED]]
     if len(ordered) > MAX_REPORTED:
         lines.append(f"and {len(ordered) - MAX_REPORTED:,} more")
     return InputError.listing(lines)
@@ -28,7 +28,7 @@ def shown_key(key: str) -> str:
     return start if len(start) == len(key) else f"{start}..."
 
 
-def _line(origin: str, line: int, path: KeyPath, sentence: str) -> str:
+def report_line(origin: str, line: int, path: KeyPath, sentence: str) -> str:
     if len(sentence) > 400:
         sentence = f"{sentence[:40]}...{sentence[-200:]}"
     # A validator quotes the value that it refuses. That may be a URL with a login, or a line run into the next.
