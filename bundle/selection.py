@@ -30,6 +30,7 @@ _PLACES = {
     "calico": "calico/calico.yaml",
     "flannel": "flannel/kube-flannel.yml",
 }
+UNKNOWN_KUBERNETES = "The programs in k8s/ do not tell their version. Set versions.kubernetes to it, as X.Y.Z."
 _FETCH = "Run `kubewright assets fetch`"
 
 
@@ -44,6 +45,8 @@ def select(entries: Entries, config: ClusterConfig) -> Selection:
     chosen = Selection(problems=_mixed_folders(entries))
     for kind in (*COMPONENTS, *MANIFESTS):
         usual = catalog.companions(chosen.versions.get("kubernetes", catalog.DEFAULT_MINOR))
+        if own := hand_placed(entries, kind):
+            usual = {**usual, kind: own}
         problem = _choose(chosen, kind, by_version(entries, kind), config.versions.of(kind), usual)
         optional = kind not in _REQUIRED and kind != config.network.cni
         # An unused CNI may be in any state, and crictl may be absent unless a version of it is asked for.
@@ -51,6 +54,12 @@ def select(entries: Entries, config: ClusterConfig) -> Selection:
             chosen.problems.append(problem)
     chosen.files |= {relative: entry for relative, entry in entries.items() if entry.kind == "image"}
     chosen.problems += _gaps(chosen.files, config)
+    for kind in (config.network.cni, "coredns"):
+        copies = {relative: entry.sha256 for relative, entry in chosen.files.items() if entry.kind == kind}
+        if len(set(copies.values())) > 1:
+            chosen.problems.append(
+                f"{' and '.join(copies)} differ, but are both the {kind} to use. Remove one of them."
+            )
     return chosen
 
 
@@ -64,6 +73,12 @@ def by_version(entries: Entries, kind: str) -> dict[str | None, Entries]:
     return groups
 
 
+def hand_placed(entries: Entries, kind: str) -> str | None:
+    """The version of a manifest outside the version folders. It may have been edited, so no fetched one replaces it."""
+    flat = (entry for relative, entry in entries.items() if kind in MANIFESTS and posixpath.dirname(relative) == kind)
+    return next((entry.version for entry in flat), None)
+
+
 def candidates(held: Iterable[str | None], kind: str, wanted: str | None, usual: Mapping[str, str]) -> list[str]:
     """The held versions that the config could mean. Of several, the one that goes with its Kubernetes wins."""
     found = sorted((one for one in held if one and (not wanted or catalog.matches(one, wanted))), key=catalog.numbers)
@@ -72,13 +87,17 @@ def candidates(held: Iterable[str | None], kind: str, wanted: str | None, usual:
     return found[-1:] if kind == "crictl" else found
 
 
+def ambiguous(kind: str, versions: list[str]) -> str:
+    return f"The assets hold {kind} {', '.join(versions)}. Set versions.{kind} to one of them."
+
+
 def _choose(
     chosen: Selection, kind: str, groups: dict[str | None, Entries], wanted: str | None, usual: Mapping[str, str]
 ) -> str | None:
     found = candidates(groups, kind, wanted, usual)
     held = ", ".join(sorted(filter(None, groups), key=catalog.numbers))
     if len(found) > 1:
-        return f"The assets hold {kind} {', '.join(found)}. Set versions.{kind} to one of them."
+        return ambiguous(kind, found)
     # A file of unknown version is the user's own, and stands unless a version that is there is asked for.
     if found and (wanted or None not in groups):
         chosen.files |= groups[found[0]]
@@ -88,7 +107,7 @@ def _choose(
         if wanted and wanted.count(".") == 2:
             chosen.versions[kind] = wanted
         elif kind == "kubernetes":
-            return "The programs in k8s/ do not tell their version. Set versions.kubernetes to it, as X.Y.Z."
+            return UNKNOWN_KUBERNETES
     elif groups:
         return f"versions.{kind} is {wanted}, but the assets hold {held}. {_FETCH}, or change versions.{kind}."
     else:
@@ -97,14 +116,16 @@ def _choose(
 
 
 def _mixed_folders(entries: Entries) -> list[str]:
-    folders: dict[str, dict[str, str]] = {}
+    folders: dict[tuple[str, str], dict[str, str]] = {}
     for relative, entry in sorted(entries.items()):
-        if entry.kind == "kubernetes" and entry.version:
-            folders.setdefault(posixpath.dirname(relative), {})[posixpath.basename(relative)] = entry.version
+        folder, name = posixpath.split(relative)
+        for trait, value in (("versions", entry.version), ("architectures", "".join(entry.architectures))):
+            if entry.kind == "kubernetes" and value:
+                folders.setdefault((folder, trait), {})[name] = value
     return [
-        f"{folder}/ mixes Kubernetes versions: {', '.join(f'{name} is {one}' for name, one in found.items())}. "
-        "Replace the odd ones, or give each version a folder such as k8s/v1.35.8/amd64/."
-        for folder, found in folders.items()
+        f"{folder}/ mixes {trait}: {', '.join(f'{name} is {one}' for name, one in found.items())}. "
+        "Replace the odd ones, or keep each set in a folder such as k8s/v1.35.8/amd64/."
+        for (folder, trait), found in folders.items()
         if len(set(found.values())) > 1
     ]
 

@@ -102,6 +102,8 @@ class Mirrors(Section):
 class Downloads(Section):
     architectures: Annotated[list[Literal["amd64", "arm64"]], Field(min_length=1)] = ["amd64"]
     """The hosts' architectures, for `kubewright assets fetch`."""
+    crictl: bool = True
+    """Whether `kubewright assets fetch` gets crictl, which is only for looking into a host."""
     mirrors: Mirrors = Mirrors()
     """Where `kubewright assets` downloads from, in place of the upstreams."""
     use_proxy: bool = True
@@ -114,7 +116,8 @@ class Downloads(Section):
 
 class Registry(Section):
     mirrors: list[BaseUrl] = []
-    """Registries to ask first, in order, as URLs. A mirror's own login and CA go under its own host."""
+    """Registries to ask first, in order, as URLs; `/v2` is added unless the path has it. A mirror's own login and CA
+    go under its own host."""
     username: Line | None = None
     """The login for this host."""
     password: SecretStr | None = None

@@ -1,0 +1,49 @@
+"""What a config needs besides programs. A feature that runs an image or reads a local file adds it here."""
+
+from dataclasses import dataclass
+
+from kubewright.bundle import selection
+from kubewright.bundle.entry import Entries
+from kubewright.model import catalog, images
+from kubewright.model.config import ClusterConfig
+
+_ROLES = {"pause": "every pod's sandbox", "coredns": "cluster DNS", "probe": "`kubewright verify`"}
+
+
+@dataclass(frozen=True)
+class Need:
+    name: str
+    """The reference that the cluster runs, and that its archive is named by."""
+    upstream: str | None
+    """The same image before `imageRepository` renamed it."""
+    reason: str
+
+    @classmethod
+    def of(cls, reference: str, reason: str, config: ClusterConfig) -> "Need":
+        name, original = images.resolve(reference, config), images.normalise(reference)
+        # An override is another image, for which the original cannot stand in.
+        return cls(name, None if name == original or images.override(reference, config) else original, reason)
+
+
+def required_images(config: ClusterConfig, files: Entries, kubernetes: str) -> list[Need]:
+    """Every image that the cluster runs, given the assets chosen for it and its Kubernetes version."""
+    kinds = (config.network.cni, "coredns")
+    manifests = {relative: entry for relative, entry in files.items() if entry.kind in kinds}
+    upstream = catalog.images(kubernetes)
+    needs = []
+    # A coredns.yaml of the user's names its own image.
+    for role, name in selection.own_images(files, kubernetes, config).items():
+        usual = Need.of(upstream[role], _ROLES[role], config)
+        if all(entry.kind != role for entry in manifests.values()):
+            needs.append(usual if usual.name == name else Need(name, None, usual.reason))
+    needs += [Need.of(image, relative, config) for relative, entry in manifests.items() for image in entry.images]
+    needs += [Need.of(image, "images.extra", config) for image in config.images.extra]
+    return sorted({need.name: need for need in reversed(needs)}.values(), key=lambda need: need.name)
+
+
+def local_files(config: ClusterConfig) -> dict[str, bool]:
+    """The files and folders that the config names, other than assets and SSH keys, and whether each is secret."""
+    authorities = [config.downloads.ca_file, *(one.ca_file for one in config.images.registries.values())]
+    return {file: False for file in authorities if file} | {
+        extra.source: extra.secret for extra in config.extra_files if extra.source
+    }
