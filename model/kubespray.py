@@ -16,6 +16,8 @@ from kubewright.model.reading.report import report_line, shown_key
 from kubewright.model.reading.tree import KeyPath, Plain, Problem, Tagged, holds, is_null
 
 _MASTER_TAINT = "node-role.kubernetes.io/control-plane:NoSchedule"
+# Dropping a setting brings in its default, which may in turn clash with another.
+_MAX_ROUNDS = 5
 _NUMBERS = ("port", "maxPods")
 
 
@@ -175,19 +177,20 @@ class _Translation:
 
     def _made_valid(self, config: dict[str, Any]) -> dict[str, Any]:
         """Drops the optional settings that the model refuses. What it refuses beyond those is for the user."""
-        while True:
+        for rounds_left in reversed(range(_MAX_ROUNDS)):
             problems = check(config, None)[1]
             if whole := [sentence for path, sentence in problems if not path]:
                 raise InputError(f"{self.origin}: {whole[0]}")
             optional = [problem for problem in problems if _is_optional(config, problem[0])]
-            if not optional:
+            if not optional or not rounds_left:
                 self.gaps += [self._described(config, problem) for problem in problems]
-                return config
+                break
             self.notes += [f"left out {self._described(config, problem)}" for problem in optional]
             for path, _ in optional:
                 if holds(parent := _at(config, path[:-1]), path[-1]):
                     parent[path[-1]] = None
             config = _pruned(config)
+        return config
 
     def _described(self, config: dict[str, Any], problem: Problem) -> str:
         path, sentence = problem

@@ -9,6 +9,7 @@ from typing import Any
 
 from kubewright.model.errors import InputError
 from kubewright.model.kubespray_inventory import Inventory, group_name
+from kubewright.model.kubespray_settings import MASTER_GROUPS, NODE_GROUP
 from kubewright.model.reading.document import parse_document
 from kubewright.model.reading.text import Decoded, read_decoded
 from kubewright.model.reading.tree import Map, is_null
@@ -27,7 +28,9 @@ def read_inventory(path: Path) -> tuple[Inventory, list[str]]:
     if source.text.startswith(_VAULT):
         raise InputError(f"{path}: is encrypted.\n  Next: import the output of `ansible-vault view`")
     lines = [line.strip() for line in re.split(r"\r?\n|\r(?!\r\n)", source.text.lstrip("\ufeff").rstrip("\x1a"))]
-    if path.suffix == ".ini" or (path.suffix not in _YAML_SUFFIXES and any(map(_SECTION.fullmatch, lines))):
+    if path.suffix.lower() == ".ini" or (
+        path.suffix.lower() not in _YAML_SUFFIXES and any(map(_SECTION.fullmatch, lines))
+    ):
         _read_ini(lines, inventory)
     else:
         root = _yaml(source, path)
@@ -133,6 +136,8 @@ def _mapping(parent: Map, key: str, inventory: Inventory, *, lone_name: bool = F
 
 def _read_variable_files(folder: Path, inventory: Inventory) -> Iterator[str]:
     # kubespray makes this group by itself when the inventory leaves it out.
+    for group in (*MASTER_GROUPS, NODE_GROUP):
+        inventory.group(group).parents.add("k8s_cluster")
     inventory.group("k8s_cluster")
     for kind, scopes, spelt in (("group_vars", inventory.groups, group_name), ("host_vars", inventory.hosts, str)):
         for entry in sorted((folder / kind).glob("*")):

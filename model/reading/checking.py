@@ -22,14 +22,16 @@ def check(given: Mapping[str, Any], base: str | None) -> tuple[ClusterConfig | N
     typist = Typist()
     try:
         data = typist.read(given, Shape(ClusterConfig))
-    except OverLimit as error:
-        return None, [((), str(error))], set()
+    except OverLimit as limit:
+        return None, [((), str(limit))], set()
     problems, meant, hidden = typist.problems, set[KeyPath](), set[KeyPath]()
     config, errors = _validate(data, base)
-    missing = []
+    missing, mistyped = [], {path for path, _ in problems}
     for index, error in enumerate(errors):
         path = _written_path(error, data)
         section = typist.sections.get(path[:-1])
+        if path in mistyped:
+            continue
         if error["type"] == "missing":
             missing.append(path)
         elif error["type"] != "extra_forbidden":
@@ -48,6 +50,8 @@ def check(given: Mapping[str, Any], base: str | None) -> tuple[ClusterConfig | N
                 hidden.add(path)
             problems.append((path, said))
     problems += [(path, "is required") for path in missing if path not in meant]
+    if len(errors) == limits.MAX_EXAMINED:
+        return None, problems, hidden
     faulty = {path for path, _ in problems}
     # Without the faulty keys the rest may be a config, and the rules that do not read those keys can still run.
     if rest := config or _validate(_without(data, faulty), base)[0]:
@@ -60,7 +64,7 @@ def _validate(data: Any, base: str | None) -> tuple[ClusterConfig | None, list[A
     try:
         return ClusterConfig.model_validate(data, context={"base": base}), []
     except ValidationError as error:
-        return None, error.errors(include_url=False)
+        return None, error.errors(include_url=False)[: limits.MAX_EXAMINED]
 
 
 def _written_path(error: Mapping[str, Any], data: Any) -> KeyPath:

@@ -34,10 +34,10 @@ class Document:
 
     def line(self, path: KeyPath) -> int:
         """The line of a key or, if it is not written, of the nearest one above it. 0 if the data is from no file."""
-        value = self.root
-        if not isinstance(value, Map):
+        if not isinstance(self.root, Map):
             return 0
-        line = min(value.lines.values(), default=1)
+        value: Any = self.root
+        line: int = next(iter(value.lines.values()), 1)
         for key in path:
             if not holds(value, key):
                 break

@@ -7,6 +7,7 @@ MAX_DEPTH = 32
 MAX_VALUES = 500_000
 MAX_CHARACTERS = 4 * MAX_BYTES
 MAX_REPORTED = 200
+MAX_EXAMINED = 5000
 
 TOO_LARGE = f"is larger than the limit of {MAX_BYTES // 1024**2} MB"
 TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels"

@@ -17,7 +17,7 @@ def refusal(findings: Iterable[Finding]) -> InputError:
     ordered = sorted(dict.fromkeys(findings), key=lambda finding: finding[:2])
     lines = [report_line(*finding) for finding in ordered[:MAX_REPORTED]]
     if len(ordered) > MAX_REPORTED:
-        lines.append(f"and {len(ordered) - MAX_REPORTED:,} more")
+        lines.append(f"and more: only {MAX_REPORTED} problems are listed")
     return InputError.listing(lines)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from kubewright.model.reading import limits
-from kubewright.model.reading.shapes import TEXT, Shape, keys_of
+from kubewright.model.reading.shapes import FREE, TEXT, Shape, keys_of
 from kubewright.model.reading.tree import KeyPath, Plain, Problem, is_null
 
 
@@ -39,6 +39,10 @@ class Typist:
         if isinstance(value, bool) and shape.scalars & {int, float} and bool not in shape.scalars:
             # The model would take true for 1.
             self.problems.append((path, "must be a number, not true or false"))
+        elif isinstance(value, int | float) and shape.text and not shape.scalars & {bool, int, float}:
+            # Even a whole number is not what was typed: Pulumi reads 0123 as 83.
+            read_as = "true or false" if isinstance(value, bool) else "a number"
+            self.problems.append((path, f"must be text, but was read as {read_as}; put it in quotes"))
         return value
 
     def _mapping(self, given: Mapping[Any, Any], shape: Shape, path: KeyPath) -> dict[Any, Any]:
@@ -52,7 +56,7 @@ class Typist:
         self.sections[path] = shape.section
         known = keys_of(shape.section)
         return {
-            key: self.read(value, known.get(key, TEXT), (*path, key))
+            key: self.read(value, known.get(key, FREE), (*path, key))
             for key, value in given.items()
             if key not in known or not is_null(value)
         }

@@ -40,9 +40,8 @@ def sentence(error: Mapping[str, Any]) -> str:
     if given is None and kind.endswith("_type"):
         return "has no value"
     if kind == "string_type":
-        if isinstance(given, bool | int | float):
-            read_as = "true or false" if isinstance(given, bool) else "a number"
-            return f"must be text, but was read as {read_as}, which may have changed it; put it in quotes"
+        if isinstance(given, int | float):
+            return "must be text, but was read as a number; put it in quotes"
         return "must be one piece of text; if it starts with a bracket or holds `: `, put it in quotes"
     if kind == "literal_error":
         near = _nearest(given, re.findall(r"'([^']*)'", context["expected"])) if isinstance(given, str) else None

@@ -51,6 +51,7 @@ class Shape:
 
 
 TEXT = Shape(str)
+FREE = Shape(Any)
 
 
 @cache

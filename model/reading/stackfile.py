@@ -60,6 +60,7 @@ def _typed(value: Any, path: KeyPath, parent: Any, secrets: list[tuple[KeyPath, 
         items.extend([_typed(item, (*path, index), items, secrets) for index, item in enumerate(value)])
         return items
     if isinstance(value, Plain):
-        # Pulumi's parser keeps YAML 1.1's octal numbers.
-        return int(value, 8) if re.fullmatch(r"0[0-7]{1,20}", value) else value.typed()
+        # Pulumi's parser keeps YAML 1.1's octal numbers, and its underscores between digits.
+        digits = Plain(value.replace("_", "")) if re.fullmatch(r"[0-9][0-9_]*", value) else value
+        return int(digits, 8) if re.fullmatch(r"0[0-7]{1,20}", digits) else digits.typed()
     return value

@@ -5,6 +5,7 @@ import re
 import yaml
 
 from kubewright.model.errors import InputError
+from kubewright.model.reading.limits import TOO_DEEP
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 
@@ -17,6 +18,9 @@ def syntax_error(error: yaml.MarkedYAMLError, text: str, origin: str) -> InputEr
     number = mark.line if mark else 0
     lines = LINE_END.split(text, number + 1)
     line = lines[min(number, len(lines) - 1)]
+    if "nesting" in said:
+        # libyaml looks ahead, and may reach its own limit before we have seen ours.
+        return InputError(f"{origin}:{number + 1}: {TOO_DEEP}")
     if re.match(r"[ -]*\t", line):
         advice = "it is indented with a tab; use spaces"
     elif re.match(r"<{7}|={7}|>{7}", line):

@@ -1,0 +1,16 @@
+"""Reads the committed files that a config names, so that rendering needs no I/O."""
+
+from pathlib import Path
+
+from kubewright.model.config import ClusterConfig
+from kubewright.model.reading.text import read_text
+
+
+def with_local_files(config: ClusterConfig) -> ClusterConfig:
+    files = [
+        file.model_copy(update={"content": read_text(Path(file.source).expanduser()), "source": None})
+        if file.source
+        else file
+        for file in config.extra_files
+    ]
+    return config.model_copy(update={"extra_files": files})
