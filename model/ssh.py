@@ -1,19 +1,140 @@
 """How to log in to a host: the `ssh` block, and the connection that a node's resources keep."""
 
-from pydantic import SecretStr
+import json
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any, NamedTuple, Self
+from urllib.parse import unquote, urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, WithJsonSchema, field_validator, model_validator
 
 from kubewright.model.fields import Host, Line, LocalPath, Port, Section
 
+DEFAULT_PORT = 22
+MAX_BASTIONS = 8
+_PROXY_PORTS = {"socks5": 1080, "socks5h": 1080, "http": 80}
+_HOST_KEY = r"SHA256:[A-Za-z0-9+/]{43}=?|(ssh|ecdsa)-[-\w@.]+ +AAAA[A-Za-z0-9+/]+=*( .*)?"
+_KEY_SOURCES = frozenset({"private_key", "private_key_path", "agent"})
 
-class Ssh(Section):
-    user: Line | None = None
-    """The login name."""
+
+def _digits_as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, int) and not isinstance(value, bool) else value
+
+
+def _typeable(secret: SecretStr) -> SecretStr:
+    if re.search(r"[\x00\r\n\ud800-\udfff]", secret.get_secret_value()):
+        raise ValueError("must be one line")
+    return secret
+
+
+Password = Annotated[
+    SecretStr,
+    BeforeValidator(_digits_as_text),
+    AfterValidator(_typeable),
+    WithJsonSchema({"type": ["string", "integer"], "format": "password", "writeOnly": True}),
+]
+
+
+def authority(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+class Proxy(NamedTuple):
+    scheme: str
+    host: str
+    port: int
+    user: str
+    password: SecretStr
+
+    @classmethod
+    def parse(cls, url: SecretStr) -> "Proxy":
+        # urllib's own messages quote parts of the URL, which may be the password.
+        problem = ValueError(
+            "must be a URL such as socks5://192.0.2.1:1080 or http://user:password@192.0.2.1:3128, "
+            "with any / ? # [ ] or space in the password percent-encoded"
+        )
+        try:
+            parts = urlsplit(url.get_secret_value())
+            port = parts.port or _PROXY_PORTS[parts.scheme]
+        except (ValueError, KeyError):
+            raise problem from None
+        if parts.scheme not in _PROXY_PORTS or not re.fullmatch(r"[-\w.:]+", parts.hostname or "", re.ASCII):
+            raise problem
+        if parts.path not in ("", "/") or parts.query or parts.fragment:
+            raise problem
+        user, password = unquote(parts.username or ""), unquote(parts.password or "")
+        return cls(parts.scheme, parts.hostname or "", port, user, SecretStr(password))
+
+
+def place_of(proxy: Proxy | None, hops: Iterable[tuple[str, int]]) -> str:
+    """The way to a machine, from the operator's side: `192.0.2.1:22/10.0.0.5:22`."""
+    start = [(proxy.host, proxy.port)] if proxy else []
+    return "/".join(authority(host.lower(), port) for host, port in [*start, *hops])
+
+
+class Login(Section):
+    """What nodes and bastions have in common."""
+
+    user: Annotated[Line, Field(min_length=1)] | None = None
+    """The login name. Default: `User` in ~/.ssh/config, else root; for a bastion, else the node's."""
     port: Port | None = None
-    """The SSH port."""
-    password: SecretStr | None = None
-    """The login password."""
+    """The SSH port. Default: `Port` in ~/.ssh/config, else 22."""
+    password: Password | None = None
+    """The login password. It is tried after any key."""
     private_key_path: LocalPath | None = None
-    """A private key file."""
+    """A private key file. Default, with no password either: `IdentityFile`, the agent's keys and ~/.ssh/id_*."""
+    private_key: SecretStr | None = None
+    """The text of a private key, in place of `privateKeyPath`."""
+    passphrase: Password | None = None
+    """Unlocks the private key."""
+    agent: bool | None = None
+    """Whether to offer all of the SSH agent's keys. Default: only where no key or password is set."""
+    host_key: Line | None = None
+    """The only host key to accept: a public key line, or a `SHA256:` fingerprint."""
+
+    @field_validator("host_key")
+    @classmethod
+    def _key_or_fingerprint(cls, text: str | None) -> str | None:
+        if text is not None and not re.fullmatch(_HOST_KEY, text, re.ASCII):
+            raise ValueError("must be a public key line such as `ssh-ed25519 AAAA...`, or a fingerprint `SHA256:...`")
+        return text
+
+    @model_validator(mode="after")
+    def _one_key(self) -> Self:
+        if self.private_key and self.private_key_path:
+            raise ValueError("give either privateKey or privateKeyPath")
+        return self
+
+    @property
+    def has_credential(self) -> bool:
+        return bool(self.password or self.private_key or self.private_key_path or self.agent)
+
+
+class Bastion(Login):
+    """A jump host. With no key, password or `agent` of its own it is given the node's."""
+
+    host: Host
+    """Where SSH goes, as seen from the hop before."""
+
+
+class Ssh(Login):
+    sudo_password: Password | None = None
+    """For sudo, which every user but root goes through. Default: `password`. Sent only if sudo asks."""
+    bastions: Annotated[list[Bastion], Field(max_length=MAX_BASTIONS)] | None = None
+    """Jump hosts, the nearest first. Default: `ProxyJump` in ~/.ssh/config. `[]` means none."""
+    proxy: SecretStr | None = None
+    """A proxy before the first hop: `socks5://` or `http://`, then `[user:password@]host:port`. Empty means none."""
+    config_path: LocalPath | None = None
+    """An OpenSSH client config to read in place of ~/.ssh/config."""
+    known_hosts_path: LocalPath | None = None
+    """A file to read in place of the known_hosts files. It is never written."""
+
+    @field_validator("proxy")
+    @classmethod
+    def _proxy_url(cls, url: SecretStr | None) -> SecretStr | None:
+        if url:
+            Proxy.parse(url)
+        return url
 
 
 class Connection(Section):
@@ -25,17 +146,33 @@ class Connection(Section):
 
     @classmethod
     def of(cls, node: str, host: str, shared: Ssh, own: Ssh) -> "Connection":
-        return cls(node=node, host=host, ssh=shared.model_copy(update={k: getattr(own, k) for k in own.model_fields_set}))
+        """A node's own credential displaces the cluster's keys, which sshd would count as failed attempts."""
+        displaced = dict.fromkeys(_KEY_SOURCES) if own.has_credential else {}
+        if own.password:
+            displaced["sudo_password"] = None
+        changes = displaced | {key: getattr(own, key) for key in own.model_fields_set}
+        return cls(node=node, host=host, ssh=shared.model_copy(update=changes))
+
+    @property
+    def proxy(self) -> Proxy | None:
+        return Proxy.parse(self.ssh.proxy) if self.ssh.proxy else None
+
+    @property
+    def bastions(self) -> list[Bastion]:
+        """The bastions to pass. A node that is one of them is reached as that bastion is."""
+        chain = self.ssh.bastions or []
+        stops = [(bastion.host.lower(), bastion.port or DEFAULT_PORT) for bastion in chain]
+        own = (self.host.lower(), self.ssh.port or DEFAULT_PORT)
+        return chain[: stops.index(own)] if own in stops else chain
 
     @property
     def place(self) -> str:
         """Where this leads, with no secret in it. Two connections with one place reach one machine."""
-        return f"{self.host}:{self.ssh.port or 22}"
+        hops = [*((bastion.host, bastion.port) for bastion in self.bastions), (self.host, self.ssh.port)]
+        return place_of(self.proxy, [(host, port or DEFAULT_PORT) for host, port in hops])
 
     def dump(self) -> str:
         """JSON with the secrets in clear, to be stored as a Pulumi secret."""
-        import json
-
         return json.dumps(self.model_dump(exclude_none=True), default=SecretStr.get_secret_value, sort_keys=True)
 
     @classmethod
