@@ -18,6 +18,7 @@ from kubewright.model.reading.tree import KeyPath, Plain, Problem, Tagged, holds
 _MASTER_TAINT = "node-role.kubernetes.io/control-plane:NoSchedule"
 # Dropping a setting brings in its default, which may in turn clash with another.
 _MAX_ROUNDS = 5
+_REFERENCE = re.compile(r"\{\{ *(\w+) *\}\}")
 _NUMBERS = ("port", "maxPods")
 
 
@@ -40,7 +41,7 @@ class _Host:
 
     def __init__(self, name: str, inventory: Inventory) -> None:
         self.name, self.groups = name, set(inventory.groups_of(name))
-        self.variables = inventory.variables_of(name)
+        self.variables, self._spend = inventory.variables_of(name), inventory.spend
         self.taken: set[str] = set(settings.NEEDLESS)
 
     def take(self, *names: str) -> Any:
@@ -54,6 +55,8 @@ class _Host:
     def peek(self, name: str) -> Any:
         """A value as text, or as a flat list or mapping of text. None if it is unset, encrypted or computed."""
         value = self.variables.get(name)
+        if isinstance(value, list | dict):
+            self._spend(len(value) // 2)
         if isinstance(value, list):
             items = [self._text(item) for item in value]
             return items if items and None not in items else None
@@ -69,7 +72,8 @@ class _Host:
         if isinstance(value, Tagged) or not isinstance(value, str | int):
             return None
         text = str(value).lower() if isinstance(value, bool) else str(value)
-        text = re.sub(r"\{\{ *(\w+) *\}\}", self._substitute, text, count=8)
+        self._spend(len(text) // 100)
+        text = _REFERENCE.sub(self._substitute, text, count=8)
         return None if "{{" in text or "{%" in text else text
 
     def _substitute(self, reference: re.Match[str]) -> str:

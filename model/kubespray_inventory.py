@@ -43,7 +43,7 @@ class Inventory:
             names, port = _hosts_and_port(pattern)
         except ValueError as error:
             raise InputError(f"{self.origin}:{line}: {error}") from None
-        self._spend(len(names) * (1 + len(variables)))
+        self.spend(len(names) * (1 + len(variables)))
         self.group(group)
         for name in names:
             host = self.hosts.setdefault(name, Scope())
@@ -56,7 +56,7 @@ class Inventory:
         """With their ancestors, in the order in which their variables apply."""
         found, waiting = {"all"}, list(self.hosts[host].parents)
         while waiting:
-            self._spend(1)
+            self.spend(1)
             if (name := waiting.pop()) not in found:
                 found.add(name)
                 waiting += self.groups[name].parents
@@ -71,7 +71,7 @@ class Inventory:
             own.variables,
             own.file_variables,
         ]
-        self._spend(sum(map(len, layers)) // 10)
+        self.spend(sum(map(len, layers)) // 10)
         return {name: value for layer in layers for name, value in layer.items()}
 
     def _depth(self, name: str, below: int = 0) -> int:
@@ -85,7 +85,8 @@ class Inventory:
         text = str(self.groups[name].variables.get("ansible_group_priority", 1))
         return int(text) if re.fullmatch(r"-?[0-9]{1,9}", text) else 1
 
-    def _spend(self, work: int) -> None:
+    def spend(self, work: int) -> None:
+        """A range or a group repeats its variables for each host, so a small file can stand for much work."""
         self._work += work
         if self._work > MAX_VALUES:
             raise InputError(

@@ -23,7 +23,7 @@ _UNUSABLE_RANGES = [(kind, ip_network(text)) for kind, texts in _UNUSABLE.items(
 _API_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "localhost")
 _TAKEN_PORTS = {
     **dict.fromkeys((2379, 2380, 2381), "etcd"),
-    6444: "each node's API balancer",
+    6444: "kubewright itself",
     **dict.fromkeys(range(10248, 10260), "the kubelet and the other components"),
 }
 _OUR_STATE = PurePosixPath("/var/lib/kubewright")

@@ -172,9 +172,10 @@ def test_variable_files_apply_in_ansibles_order(tmp_path):
         (MASTER + "m[0:99]-[0:99]-[0:99]", "limit of 4,000"),
         (MASTER + "w[1:2000]", "limit of 2,000"),
         (MASTER + "m[1:2000]\n" * 300, "multiply"),
+        (MASTER + "w[1:1999] node_taints=[" + "1," * 9000 + "]", "multiply"),
         (MASTER + "[a:children]\nkube_control_plane\n[kube_control_plane:children]\na", "contains itself"),
     ],
-    ids=range(14),
+    ids=lambda text: text[-24:],
 )
 def test_bad_inventories_are_refused_within_seconds(kubewright, text, words):
     start = time.process_time()
