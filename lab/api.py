@@ -56,6 +56,7 @@ class Lab:
         # Named after the folder, so that `down` finds the hosts even when the folder has been deleted.
         self._network = Network(cgroups.PREFIX + hashlib.sha256(os.fsencode(self.dir)).hexdigest()[:8])
         self.netns = self._network.name
+        self._record_path = self._private / "lab.json"
         self.key_path = self._private / "id_ed25519"
 
     @classmethod
@@ -75,9 +76,9 @@ class Lab:
         lab = cls(folder)
         if lab.dir.exists() and not lab.dir.is_dir():
             raise InputError(f"{lab.dir} is not a folder.\n  Next: give `lab up` a new or empty folder")
-        if not lab._private.exists():
-            project.check_free(lab.dir)
         machine.check()
+        if not lab._record_path.exists():
+            project.check_free(lab.dir)
         with ThreadPoolExecutor() as pool:
             pulumi = pool.submit(sources.pulumi)
             packed = assets.gather(kubernetes, sources)
@@ -206,7 +207,7 @@ class Lab:
             nodes, masters, kubernetes, sorted(packed), secrets.token_hex(12), secrets.token_hex(16), owned
         )
         try:
-            (self._private / "lab.json").write_text(json.dumps(asdict(record), indent=2))
+            self._record_path.write_text(json.dumps(asdict(record), indent=2))
             keys.generate(self.key_path)
             project.write(self.dir, packed, self.key_path, nodes, masters)
             for program in [*pulumi.iterdir(), packed["k8s/kubectl"]]:
@@ -245,21 +246,30 @@ class Lab:
 
     def _clear(self) -> None:
         owned: list[str] = []
+        inits: list[int | None] = []
         # Without a readable record there are no project files to remove, and the sweep below finds the rest.
         with suppress(InputError):
             owned = self._record().owned
             if shutil.which("runc"):
                 with ThreadPoolExecutor() as pool:
+                    inits = list(pool.map(Host.pid, self._hosts()))
                     list(pool.map(Host.stop, self._hosts()))
         cgroups.remove(self.netns)
         self._network.remove()
-        files.remove(self._private / "complete")
-        project.remove(self.dir, owned)
-        files.remove(self._private)
+        if self._record_path.exists():
+            files.remove(self._private / "complete")
+            project.remove(self.dir, owned)
+            # The record goes last: it is what marks this folder as the lab's to delete.
+            for child in set(self._private.iterdir()) - {self._record_path}:
+                files.remove_disk(child)
+            self._record_path.unlink()
+        with suppress(OSError):
+            self._private.rmdir()
+        machine.await_reaping([pid for pid in inits if pid])
 
     def _record(self) -> _Record:
         try:
-            return _Record(**json.loads((self._private / "lab.json").read_text()))
+            return _Record(**json.loads(self._record_path.read_text()))
         except PermissionError:
             machine.check_root()
             raise

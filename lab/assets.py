@@ -16,7 +16,7 @@ def gather(kubernetes: str, programs: Programs) -> dict[str, Path]:
     # First and alone, so that a version which does not exist fails before the slow steps.
     binaries = conda.kubernetes(kubernetes)
     found = {f"k8s/{name}": binaries / name for name in _KUBERNETES}
-    packers = (_containerd, _runc, _cni_plugins, _crictl, _etcd, _coredns, _pause, _busybox)
+    packers = (_containerd, _runc, _cni_plugins, _crictl, _etcd, _coredns, _pause, _busybox, _flannel, _flannel_plugin)
     with ThreadPoolExecutor() as pool:
         for packed in pool.map(lambda pack: pack(programs), packers):
             found |= packed
@@ -40,7 +40,7 @@ def _containerd(programs: Programs) -> dict[str, Path]:
 
 
 def _runc(programs: Programs) -> dict[str, Path]:
-    program = programs.from_debian("runc")
+    program = programs.own("runc") or debian.runc()
     return _packed("runc", [program], lambda folder: files.copy(program, folder / f"containerd/runc.{ARCH}"))
 
 
@@ -80,6 +80,20 @@ def _etcd(programs: Programs) -> dict[str, Path]:
 def _coredns(programs: Programs) -> dict[str, Path]:
     program = programs.coredns()
     return _packed("coredns", [program], lambda folder: images.coredns(folder / "images", program))
+
+
+def _flannel(programs: Programs) -> dict[str, Path]:
+    program = programs.own("flannel")
+    if program is None:
+        return {}
+    return _packed("flannel", [program], lambda folder: images.flannel(folder / "images", program))
+
+
+def _flannel_plugin(programs: Programs) -> dict[str, Path]:
+    program = programs.own("cni/flannel")
+    if program is None:
+        return {}
+    return _packed("flannel-plugin", [program], lambda folder: images.flannel_plugin(folder / "images", program))
 
 
 def _pause(_: Programs) -> dict[str, Path]:

@@ -6,7 +6,7 @@ mmdebstrap brings its own apt configuration, so the machine's sources are neithe
 import shutil
 from pathlib import Path
 
-from kubewright.lab import cache
+from kubewright.lab import cache, files
 from kubewright.lab.commands import SCRIPTS, call, require
 
 _HOST_PACKAGES = (
@@ -40,7 +40,7 @@ def host_image() -> Path:
 
 
 def programs() -> Path:
-    """Debian 13's containerd, runc, etcd and busybox, unpacked with their libraries."""
+    """Debian 13's containerd, etcd and busybox, unpacked with their libraries."""
 
     def build(folder: Path) -> None:
         # An older machine's keyring does not know Debian 13's keys; the host image's does.
@@ -49,6 +49,18 @@ def programs() -> Path:
         _bootstrap("fetch containerd and etcd", *options, "trixie", folder)
 
     return cache.entry("debian-programs", [_PROGRAM_PACKAGES], build)
+
+
+def runc() -> Path:
+    """Debian 12's runc: Debian 13's needs a newer C library than the hosts have."""
+
+    def build(folder: Path) -> None:
+        unpacked = folder / "unpacked"
+        _bootstrap("fetch runc", "--variant=extract", "--include=runc", f"--keyring=/{_KEYRING}", "bookworm", unpacked)
+        (unpacked / "usr/sbin/runc").rename(folder / "runc")
+        files.remove(unpacked)
+
+    return cache.entry("runc", ["bookworm"], build) / "runc"
 
 
 def _bootstrap(step: str, *arguments: str | Path) -> None:

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -62,3 +63,22 @@ def remove(path: Path) -> None:
     else:
         check_unmounted(path)
         shutil.rmtree(path)
+
+
+def remove_disk(root: Path) -> None:
+    """Like `remove`, for a large tree that no process is using.
+
+    On a disk that discards freed blocks each deletion waits for the device, so many at once are several times faster.
+    """
+    if root.is_dir() and not root.is_symlink():
+        check_unmounted(root)
+        with ThreadPoolExecutor(32) as pool:
+            for folder, _, names in os.walk(root):
+                for start in range(0, len(names), 32):
+                    pool.submit(_unlink_all, Path(folder), names[start : start + 32])
+    remove(root)
+
+
+def _unlink_all(folder: Path, names: list[str]) -> None:
+    for name in names:
+        (folder / name).unlink()

@@ -71,7 +71,7 @@ class Host:
         # Renamed first, so that an interrupted wipe leaves no half a disk to boot from.
         if self.root.exists():
             files.check_unmounted(self.root)
-            files.remove(self.root.rename(self.folder / "partial"))
+            files.remove_disk(self.root.rename(self.folder / "partial"))
 
     def pid(self) -> int | None:
         """The machine's number for the host's systemd, or None when the host is off."""

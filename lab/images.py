@@ -29,6 +29,30 @@ def busybox(folder: Path) -> None:
     write_image(folder / "busybox.tar.gz", reference, _shell(), {"Cmd": ["sh"]})
 
 
+def flannel(folder: Path, program: Path) -> None:
+    reference = f"ghcr.io/flannel-io/flannel:v{version(program, '--version')}"
+    members = {**_shell(), **_iptables(), "opt/bin/flanneld": program}
+    write_image(folder / "flannel.tar.gz", reference, members, {"Entrypoint": ["/opt/bin/flanneld"]})
+
+
+def flannel_plugin(folder: Path, program: Path) -> None:
+    reference = f"ghcr.io/flannel-io/flannel-cni-plugin:v{version(program)}"
+    write_image(folder / "flannel-cni-plugin.tar.gz", reference, {**_shell(), "flannel": program}, {"Cmd": ["sh"]})
+
+
+def _iptables() -> Members:
+    root = debian.programs()
+    folder = (root / _loader().lstrip("/")).parent
+    needed = ("libxtables", "libmnl", "libnftnl", "libnfnetlink", "libnetfilter_conntrack")
+    commands = [f"{family}tables{verb}" for family in ("ip", "ip6") for verb in ("", "-save", "-restore")]
+    return {
+        "sbin/xtables-nft-multi": root / "usr/sbin/xtables-nft-multi",
+        **{f"sbin/{command}": Link("xtables-nft-multi") for command in commands},
+        **{f"lib/{file.name}": file for name in needed for file in folder.glob(f"{name}.so.*") if file.is_symlink()},
+        **{str(file.relative_to(root)): file for file in sorted(folder.glob("xtables/*"))},
+    }
+
+
 def _shell() -> Members:
     program = debian.programs() / "usr/bin/busybox"
     applets = call("pack busybox", "chroot", debian.programs(), _loader(), "/usr/bin/busybox", "--list").split()

@@ -1,6 +1,7 @@
 """What the lab needs of the machine that it runs on."""
 
 import os
+import time
 from pathlib import Path
 
 from kubewright.lab.commands import require
@@ -15,9 +16,16 @@ def check_root() -> None:
 def check() -> None:
     check_root()
     require("runc", "ip", "nsenter", "chroot")
-    # The kernel loads most of what a cluster uses on demand, but not this, and hosts may not load modules.
-    if not Path("/proc/sys/net/bridge").exists():
+    # The kernel loads the rest of what a cluster uses on demand. Hosts look for these, and may not load modules.
+    if not Path("/proc/sys/net/bridge").exists() or "overlay" not in Path("/proc/filesystems").read_text().split():
         raise KubewrightError(
-            "lab hosts share this machine's kernel, which has not loaded br_netfilter.\n"
+            "lab hosts share this machine's kernel, which has not loaded br_netfilter or overlay.\n"
             "  Next: run `modprobe -a br_netfilter overlay`, or `make setup`"
         )
+
+
+def await_reaping(pids: list[int]) -> None:
+    """Killed processes stay listed until the machine's init collects them. Some inits are slow, and some never do."""
+    deadline = time.monotonic() + 5
+    while any(Path(f"/proc/{pid}").exists() for pid in pids) and time.monotonic() < deadline:
+        time.sleep(0.05)

@@ -8,6 +8,9 @@ from pathlib import Path
 from kubewright.lab import cache, conda, debian, files
 from kubewright.model.errors import InputError
 
+# The flannel plugin's suffix is part of its image's tag. Other suffixes are a packager's or a build's.
+_VERSION = r"\d+\.\d+\.\d+(?:-flannel\d+)?"
+
 
 @dataclass(frozen=True)
 class Programs:
@@ -24,10 +27,7 @@ class Programs:
         return self.folder / name if self.folder and (self.folder / name).is_file() else None
 
     def from_debian(self, name: str) -> Path:
-        if own := self.own(name):
-            return own
-        places = (debian.programs() / "usr" / folder / name for folder in ("bin", "sbin"))
-        return next(place for place in places if place.exists())
+        return self.own(name) or debian.programs() / "usr/bin" / name
 
     def coredns(self) -> Path:
         return self.own("coredns") or conda.coredns()
@@ -60,8 +60,8 @@ def version(program: Path, *arguments: str) -> str:
             f"cannot run {program}: {error.strerror}.\n  Next: supply an executable built for this machine"
         ) from None
     first_line = (done.stdout + done.stderr).strip().partition("\n")[0]
-    if said := re.search(r"\d+\.\d+\.\d+", first_line):
+    if said := re.search(_VERSION, first_line):
         return said[0]
-    if recorded := re.search(rb"\nmod\t\S+\tv(\d+\.\d+\.\d+)", program.read_bytes()):
+    if recorded := re.search(rf"\nmod\t\S+\tv({_VERSION})".encode(), program.read_bytes()):
         return recorded[1].decode()
     raise InputError(f"{program} does not tell its version: it says {first_line!r}.\n  Next: supply a release build")

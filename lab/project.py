@@ -18,6 +18,7 @@ def check_free(folder: Path) -> None:
     taken = [folder / name for name in _ALWAYS_OURS if (folder / name).exists()]
     taken = [file for file in taken if not (file.is_file() and file.read_bytes() == example)]
     taken += [file for file in folder.glob("assets/*") if file.name != "README.md"]
+    taken += folder.glob(".lab/*")
     if taken:
         raise InputError(f"{taken[0]} exists, and is not a lab's.\n  Next: give `lab up` a new or empty folder")
 
@@ -44,8 +45,10 @@ def write(folder: Path, assets: Mapping[str, Path], key: Path, nodes: int, maste
 
 
 def remove(folder: Path, names: Iterable[str]) -> None:
-    for name in names:
-        files.remove(folder / name)
+    for file in (folder / name for name in names):
+        # A folder that has been swapped for a link holds the user's files, not the lab's.
+        if file.parent.resolve() == file.parent:
+            files.remove(file)
     # An assets folder that `kubewright new` made stays, without the folders that the lab emptied.
     for child in folder.glob("assets/*/"):
         with suppress(OSError):
