@@ -246,13 +246,12 @@ class Lab:
 
     def _clear(self) -> None:
         owned: list[str] = []
-        inits: list[int | None] = []
+        inits = [file.read_text() for file in self._private.glob("hosts/*/pid")]
         # Without a readable record there are no project files to remove, and the sweep below finds the rest.
         with suppress(InputError):
             owned = self._record().owned
             if shutil.which("runc"):
                 with ThreadPoolExecutor() as pool:
-                    inits = list(pool.map(Host.pid, self._hosts()))
                     list(pool.map(Host.stop, self._hosts()))
         cgroups.remove(self.netns)
         self._network.remove()
@@ -265,7 +264,7 @@ class Lab:
             self._record_path.unlink()
         with suppress(OSError):
             self._private.rmdir()
-        machine.await_reaping([pid for pid in inits if pid])
+        machine.await_reaping(inits)
 
     def _record(self) -> _Record:
         try:

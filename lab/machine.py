@@ -24,8 +24,15 @@ def check() -> None:
         )
 
 
-def await_reaping(pids: list[int]) -> None:
+def await_reaping(pids: list[str]) -> None:
     """Killed processes stay listed until the machine's init collects them. Some inits are slow, and some never do."""
     deadline = time.monotonic() + 5
-    while any(Path(f"/proc/{pid}").exists() for pid in pids) and time.monotonic() < deadline:
+    while any(map(_is_zombie, pids)) and time.monotonic() < deadline:
         time.sleep(0.05)
+
+
+def _is_zombie(pid: str) -> bool:
+    try:
+        return "\nState:\tZ" in Path("/proc", pid, "status").read_text(errors="replace")
+    except OSError:
+        return False
