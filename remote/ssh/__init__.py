@@ -1,5 +1,12 @@
 """Running scripts as root on hosts, and reaching their ports, over SSH."""
 
+import warnings
+
+# asyncssh mentions DSA, which we do not use, and cryptography then warns the operator at every start.
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", message="DSA is deprecated")
+    import asyncssh  # noqa: F401
+
 from kubewright.remote.ssh.errors import HostKeyChanged, LoginRefused, SudoRefused, Unreachable
 from kubewright.remote.ssh.pool import Pool
 from kubewright.remote.ssh.shell import Result, Shell

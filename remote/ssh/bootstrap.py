@@ -7,6 +7,7 @@ so sudo never takes the script for a password, nor the script the password for i
 
 import asyncio
 import secrets
+from contextlib import suppress
 
 import asyncssh
 from pydantic import SecretStr
@@ -16,6 +17,7 @@ from kubewright.remote.ssh.errors import AFTER_ROTATION, Failure, SudoRefused, U
 Process = asyncssh.SSHClientProcess[bytes]
 
 START_SECONDS = 45.0
+_STOP_SECONDS = 5
 _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _READY, _START, _PROMPT, _NO_SUDO = (f"<kubewright-{word}>".encode() for word in ("ready", "start", "prompt", "nosudo"))
 
@@ -25,7 +27,7 @@ _READY, _START, _PROMPT, _NO_SUDO = (f"<kubewright-{word}>".encode() for word in
 _READER = (
     'printf "<%s-ready>" "$0" >&2; read -r size end && script=$(head -c "$size") || exit 125; '
     'case $script in *"$end") ;; *) exit 125;; esac; '
-    'umask 022; cd /; printf "<%s-start>" "$0"; eval "unset size end script; $script"'
+    'umask 022; cd /; echo "<$0-start>$$"; eval "unset size end script; $script"'
 )
 _CLEAN = f"PATH={_PATH} LC_ALL=C"
 _ELEVATOR = (
@@ -45,8 +47,8 @@ async def spawn(connection: asyncssh.SSHClientConnection, command: str) -> Proce
     return process
 
 
-async def start(process: Process, script: str, user: str, password: SecretStr | None = None) -> None:
-    """Returns once the script runs, with its three streams untouched. Raises ConnectionError after a drop."""
+async def start(process: Process, script: str, user: str, password: SecretStr | None = None) -> int:
+    """Returns the script's process id once it runs, its streams untouched. Raises ConnectionError after a drop."""
     if "\0" in script:
         raise ValueError("a shell script cannot hold a NUL")
     end = secrets.token_hex(8)
@@ -67,6 +69,7 @@ async def start(process: Process, script: str, user: str, password: SecretStr | 
                 raise Failure(f"sudo as {user}", "sudo refused the password", advice, SudoRefused)
             process.stdin.write(f"{len(body)} {end}\n".encode() + body)
             await process.stdout.readuntil(_START)
+            return int(await process.stdout.readuntil(b"\n"))
     except TimeoutError:
         advice = f"check that `ssh HOST sudo true` returns at once for {user}: a start-up file may be waiting for input"
         raise Failure(step, f"no shell after {START_SECONDS:g} s", advice) from None
@@ -76,6 +79,19 @@ async def start(process: Process, script: str, user: str, password: SecretStr | 
         if process.returncode is None:
             raise ConnectionError("the connection was closed") from None
         raise _explain(said, user, step) from None
+
+
+async def stop(connection: asyncssh.SSHClientConnection, pid: int, user: str, password: SecretStr | None) -> None:
+    """Tries to end a script and its children. Closing the channel does not, and sshd signals no session of root's."""
+    script = f'read -r _ _ _ _ group _ </proc/{pid}/stat && kill -s TERM -- "-$group"'
+    with suppress(OSError, asyncssh.Error, Failure):
+        async with asyncio.timeout(_STOP_SECONDS):
+            process = await spawn(connection, as_root(password))
+            try:
+                await start(process, script, user, password)
+                await process.wait_closed()
+            finally:
+                process.close()
 
 
 def _explain(said: bytes, user: str, step: str) -> Failure:

@@ -1,11 +1,12 @@
 """Reading the operator's keys and OpenSSH files, however an editor saved them."""
 
 import codecs
+import re
 from pathlib import Path
 
 
 def clean(text: str) -> str:
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub(r"\r+\n?", "\n", text.lstrip("\ufeff"))
 
 
 def decode(data: bytes) -> str:

@@ -34,6 +34,11 @@ class Way:
         self._failure: Failure | None = None
         self._failure_ends = 0.0
 
+    def shut(self) -> None:
+        """Without this, a script that is under way would take the closing for a drop, and log in again."""
+        self._failure = Failure(self.hop.step, "the run is ending", "run again")
+        self._failure_ends = float("inf")
+
     async def connect(self) -> asyncssh.SSHClientConnection:
         if self._failure and time.monotonic() < self._failure_ends:
             raise self._failure
@@ -61,7 +66,7 @@ class Way:
                         if not check.try_another(error):
                             raise check.failure() from None
                     except (OSError, asyncssh.Error) as error:
-                        self._stop_if_final(error, offer, check)
+                        self._stop_if_final(error, offer)
                         cause = describe(error)
                         # Past MaxStartups sshd drops connections at random; the jitter spreads out their return.
                         await asyncio.sleep(pause * random.uniform(0.5, 1.5))
@@ -108,7 +113,7 @@ class Way:
             check.commit(key)
         return connection
 
-    def _stop_if_final(self, error: Exception, offer: keys.Offer, check: HostCheck) -> None:
+    def _stop_if_final(self, error: Exception, offer: keys.Offer) -> None:
         hop = self.hop
         too_many = "authentication failures" in str(error)
         if too_many or isinstance(error, asyncssh.PermissionDenied):
@@ -119,8 +124,6 @@ class Way:
                 advice = "sshd stopped at MaxAuthTries, so name the one right key in privateKeyPath"
             raise Failure(hop.step, cause, f"{advice}; {AFTER_ROTATION}", LoginRefused) from None
         if isinstance(error, asyncssh.KeyExchangeFailed):
-            if check.has_rejected:
-                raise check.failure() from None
             raise Failure(hop.step, error.reason, "allow a current key exchange and cipher in sshd_config") from None
 
 
@@ -147,6 +150,7 @@ class Link:
         return await asyncio.shield(self._login)
 
     async def close(self) -> None:
+        self.way.shut()
         if self._login:
             self._login.cancel()
             await asyncio.wait([self._login])

@@ -32,9 +32,11 @@ class Pool:
         return self._shells[key]
 
     async def close(self) -> None:
+        """Ends the shells that were handed out. The pool can hand out new ones."""
+        gateways, self._gateways, self._shells = self._gateways, {}, {}
         # The farthest first, while the way to them is still open.
-        for depth in sorted({len(hop.chain) for hop in self._gateways}, reverse=True):
-            await asyncio.gather(*(way.close() for hop, way in self._gateways.items() if len(hop.chain) == depth))
+        for depth in sorted({len(hop.chain) for hop in gateways}, reverse=True):
+            await asyncio.gather(*(gateway.close() for hop, gateway in gateways.items() if len(hop.chain) == depth))
 
     def _gateway(self, hop: route.Hop) -> Gateway:
         if hop not in self._gateways:

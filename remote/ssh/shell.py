@@ -58,8 +58,8 @@ class Shell:
         cause = ""
         for _ in range(ATTEMPTS):
             try:
-                async with self._started(script) as process:
-                    return await self._exchange(process, stdin, timeout, output)
+                async with self._started(script) as (process, pid):
+                    return await self._exchange(process, pid, stdin, timeout, output)
             except Failure as failure:
                 raise failure.on(self.node) from None
             except _LocalFileError as error:
@@ -87,37 +87,42 @@ class Shell:
             raise failure.on(self.node) from None
         raise NodeError(self.node, f"connect to {authority(host, port)}", cause, "check that something listens there")
 
+    @property
+    def _user(self) -> str:
+        return self._way_in().link.way.hop.user
+
     def _way_in(self) -> Gateway:
         self._gateway = self._gateway or self._find_gateway()
         return self._gateway
 
     @asynccontextmanager
-    async def _started(self, script: str) -> AsyncIterator[bootstrap.Process]:
-        process = None
+    async def _started(self, script: str) -> AsyncIterator[tuple[bootstrap.Process, int]]:
+        process, pid = None, 0
         try:
             # One at a time until sudo has agreed once: a wrong password sent many times locks the account.
             if not self._has_started:
                 async with self._first_start:
                     if not self._has_started:
                         process = await self._session()
-                        await self._start(process, script)
+                        pid = await self._start(process, script)
             if process is None:
                 process = await self._session()
-                await self._start(process, script)
-            yield process
+                pid = await self._start(process, script)
+            yield process, pid
         finally:
             if process:
                 process.close()
                 self._slots.release()
 
-    async def _start(self, process: bootstrap.Process, script: str) -> None:
+    async def _start(self, process: bootstrap.Process, script: str) -> int:
         try:
-            await bootstrap.start(process, script, self._way_in().link.way.hop.user, self._sudo_password)
+            pid = await bootstrap.start(process, script, self._user, self._sudo_password)
         except Failure as failure:
             if failure.kind is SudoRefused:
                 self._sudo_failure = failure
             raise
         self._has_started = True
+        return pid
 
     async def _session(self) -> bootstrap.Process:
         """Takes a slot. sshd does not tell its MaxSessions, so each refusal retires one, down to the last."""
@@ -153,7 +158,7 @@ class Shell:
             raise
 
     async def _exchange(
-        self, process: bootstrap.Process, stdin: bytes | Path, timeout: float, output: Path | None
+        self, process: bootstrap.Process, pid: int, stdin: bytes | Path, timeout: float, output: Path | None
     ) -> Result:
         stdout, stderr = io.BytesIO(), io.BytesIO()
         loop = asyncio.get_running_loop()
@@ -179,8 +184,8 @@ class Shell:
             except ExceptionGroup as problems:
                 raise problems.exceptions[0] from None
             except TimeoutError:
-                with suppress(OSError):
-                    process.terminate()
+                if connection := process.channel.get_extra_info("connection"):
+                    await bootstrap.stop(connection, pid, self._user, self._sudo_password)
                 log = "\n".join(_text(stderr).splitlines()[-10:])
                 advice = "look at the host's load, disk and network, then run again"
                 raise NodeError(self.node, "run a script", f"timed out after {timeout:g} s", advice, log) from None

@@ -44,6 +44,7 @@ class HostCheck:
     def __init__(self, hop: route.Hop, trust: Trust) -> None:
         self._hop, self._trust = hop, trust
         self._rejected: list[asyncssh.SSHKey] = []
+        self._is_news = False
         self._listed_as = hop.entry.key_alias or (hop.host if hop.port == DEFAULT_PORT else f"[{hop.host}]:{hop.port}")
         self.authorities: list[asyncssh.SSHKey] = []
         self.revoked: list[asyncssh.SSHKey] = []
@@ -70,18 +71,15 @@ class HostCheck:
         names = [*names, *(name for key in self._expected for name in key.sig_algorithms if _is_usable(name))]
         names += [b"ssh-ed25519", *get_default_public_key_algs()]
         seen = {name for key in self._rejected for name in key.sig_algorithms}
-        return [name.decode() for name in dict.fromkeys(names) if name not in seen]
-
-    @property
-    def has_rejected(self) -> bool:
-        return bool(self._rejected)
+        return [name.decode() for name in sorted(dict.fromkeys(names), key=lambda name: name in seen)]
 
     def accepts(self, key: asyncssh.SSHKey) -> bool:
         if self._fingerprint:
             accepted = key.get_fingerprint("sha256") == self._fingerprint
         else:
             accepted = not self._expected or any(key.public_data == known.public_data for known in self._expected)
-        if not accepted:
+        self._is_news = not accepted and all(key.algorithm != other.algorithm for other in self._rejected)
+        if self._is_news:
             self._rejected.append(key)
         return accepted
 
@@ -94,8 +92,9 @@ class HostCheck:
             # A certificate that does not hold leaves the plain key to be judged, as in OpenSSH.
             self.authorities = []
             return True
-        # A fingerprint does not say which type of key it is of.
-        return bool(self._fingerprint and self._rejected and len(self._rejected) < 4)
+        # A fingerprint does not say which type of key it is of, so go on until the host has no other to show.
+        is_news, self._is_news = self._is_news, False
+        return is_news and bool(self._fingerprint)
 
     def commit(self, key: asyncssh.SSHKey) -> None:
         line = " ".join(key.export_public_key().decode(errors="replace").split()[:2])
