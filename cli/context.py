@@ -12,8 +12,9 @@ import typer
 
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError, KubewrightError
-from kubewright.model.reading import load_stack, read_document
+from kubewright.model.reading import load_stack
 from kubewright.model.reading.loading import CLUSTER_KEY, DEFAULT_FILE, FILE_KEY, file_layer, load_layers
+from kubewright.model.reading.project import find_project_file, project_settings
 from kubewright.model.reading.stackfile import is_stack_file, load_stack_file
 
 ConfigFile = Annotated[
@@ -41,8 +42,7 @@ def load_config(file: Path | None, *, opaque_secrets: bool = False) -> ClusterCo
         if is_stack_file(document):
             return load_stack_file(document, file.parent, opaque_secrets=opaque_secrets)
         return load_layers([document], file.parent.as_posix())
-    project_file = next((path for path in map(Path, ("Pulumi.yaml", "Pulumi.yml")) if path.is_file()), None)
-    project = _mapping(read_document(project_file).root) if project_file else {}
+    project_file, project = find_project_file(), project_settings()
     if project_file and (configured := _files_with_our_keys(project_file, project)):
         try:
             return load_stack(*_stack_values(project))
@@ -79,7 +79,7 @@ def _files_with_our_keys(project_file: Path, project: dict[str, Any]) -> list[Pa
 
 
 def _stack_values(project: dict[str, Any]) -> tuple[Any, str | None]:
-    if not _has_backend(project):
+    if not has_backend(project):
         raise _NoStack("Pulumi is not logged in")
     pulumi = shutil.which("pulumi") or shutil.which("pulumi", path=Path(sys.executable).parent)
     if pulumi is None:
@@ -107,7 +107,7 @@ def _stack_values(project: dict[str, Any]) -> tuple[Any, str | None]:
     return _from_json(value) if isinstance(value, str) else value, settings.get(FILE_KEY, {}).get("value")
 
 
-def _has_backend(project: dict[str, Any]) -> bool:
+def has_backend(project: dict[str, Any]) -> bool:
     """With no backend chosen, any `pulumi` command would start to log in to Pulumi Cloud."""
     if os.environ.get("PULUMI_BACKEND_URL") or os.environ.get("PULUMI_ACCESS_TOKEN"):
         return True

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from kubewright.cli import assets, importer, lab, project, validate
+from kubewright.cli import assets, importer, kubeconfig, lab, project, validate, verify
 from kubewright.model.errors import KubewrightError
 
 app = typer.Typer(
@@ -17,6 +17,8 @@ app.command()(project.new)
 app.command()(validate.validate)
 app.command()(validate.schema)
 app.command("import")(importer.import_config)
+app.command()(verify.verify)
+app.command()(kubeconfig.kubeconfig)
 app.add_typer(assets.app, name="assets")
 app.add_typer(lab.app, name="lab")
 

@@ -1,0 +1,106 @@
+"""The selected stack's cluster, read from its state, so that it also works for a program of the user's own."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from kubewright.cli.context import has_backend
+from kubewright.model.errors import InputError, KubewrightError
+from kubewright.model.reading.project import project_settings
+
+if TYPE_CHECKING:
+    from kubewright.providers.session import Session
+
+ClusterName = Annotated[str | None, typer.Option("--cluster", help="Which one, where the program declares several.")]
+_CLUSTER_TYPE = "kubewright:index:Cluster"
+_SECRET = "4dabf18193072939515e22adb298388d"
+
+
+def pulumi_command() -> str:
+    found = shutil.which("pulumi") or shutil.which("pulumi", path=Path(sys.executable).parent)
+    if found is None:
+        raise KubewrightError("the pulumi command is not on PATH\n  Next: install the Pulumi CLI")
+    return found
+
+
+def ask_pulumi(*arguments: str) -> str:
+    project = project_settings()
+    if not project:
+        raise InputError("this folder is no Pulumi project\n  Next: change to the cluster's folder")
+    if not has_backend(project):
+        raise InputError("Pulumi is not logged in\n  Next: run 'pulumi login' with the backend that holds the stack")
+    done = subprocess.run(
+        [pulumi_command(), *arguments, "--non-interactive"],
+        env={**os.environ, "PULUMI_SKIP_UPDATE_CHECK": "true"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if done.returncode:
+        raise KubewrightError(f"pulumi {' '.join(arguments[:2])}: {done.stderr.strip().removeprefix('error: ')}")
+    return done.stdout
+
+
+def _reveal(value: dict[str, Any]) -> Any:
+    return json.loads(value["plaintext"], object_hook=_reveal) if _SECRET in value and "plaintext" in value else value
+
+
+@dataclass(frozen=True)
+class Deployed:
+    """One cluster's resources."""
+
+    outputs: dict[str, Any]
+    resources: list[dict[str, Any]]
+
+    @classmethod
+    def find(cls, name: str | None = None) -> "Deployed | None":
+        export = json.loads(ask_pulumi("stack", "export", "--show-secrets"), object_hook=_reveal)
+        resources = export["deployment"].get("resources") or []
+        clusters = {one["urn"].rpartition("::")[2]: one for one in resources if one["type"] == _CLUSTER_TYPE}
+        if not clusters:
+            return None
+        if name not in clusters and (name or len(clusters) > 1):
+            raise InputError(f"this stack holds the clusters {', '.join(clusters)}\n  Next: name one with --cluster")
+        root = clusters[name or next(iter(clusters))]
+        family, members = {root["urn"]}, []
+        for resource in resources:
+            if resource.get("parent") in family:
+                family.add(resource["urn"])
+                members.append(resource)
+        return cls(root.get("outputs", {}), members)
+
+    @classmethod
+    def load(cls, name: str | None = None) -> "Deployed":
+        found = cls.find(name)
+        if found is None or not found.of("controlplane") or "kubeconfig" not in found.outputs:
+            raise KubewrightError("this stack holds no finished cluster\n  Next: run 'pulumi up'")
+        return found
+
+    def of(self, kind: str) -> list[dict[str, Any]]:
+        """The outputs of each resource of a kind."""
+        return [one["outputs"] for one in self.resources if one.get("outputs", {}).get("kind") == kind]
+
+    @property
+    def id(self) -> str | None:
+        return next((one["id"] for one in self.resources if one.get("outputs", {}).get("kind") == "authorities"), None)
+
+    @cached_property
+    def session(self) -> "Session":
+        """As the provider has it, with the logins and host keys of the last `pulumi up`."""
+        from kubewright.providers.dynamic import MASTERS_KEY, SETTINGS_KEY
+        from kubewright.providers.session import Session
+
+        config = next(one["inputs"] for one in self.resources if one["type"] == "pulumi:providers:pulumi-python")
+        session = Session.of(config[SETTINGS_KEY], config[MASTERS_KEY])
+        for resource in [*self.of("claim"), *self.of("preflight")]:
+            session.remember(resource.get("hostKeys", {}))
+        return session

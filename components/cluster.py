@@ -1,0 +1,83 @@
+"""The whole cluster, in the order that it is built. A destroy goes the other way."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pulumi
+
+from kubewright.components import outputs
+from kubewright.components.authority import CertificateAuthority
+from kubewright.components.design import Design
+from kubewright.components.manifests import Cni, Dns
+from kubewright.components.masters import ControlPlane, Etcd
+from kubewright.components.resources import Guard, Preflight, Scope
+from kubewright.components.worker import Worker
+from kubewright.model import props
+from kubewright.model.config import ClusterConfig
+from kubewright.model.errors import InputError
+from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.requirements import candidates, fixed_settings, requirements
+from kubewright.model.rules import warnings
+
+
+class Cluster(pulumi.ComponentResource):
+    """Kubernetes on the hosts that `config` lists.
+
+    `config` has the keys of `cluster.yaml`. Its text values may be other resources' outputs, but for the nodes' names
+    and the settings that decide which resources there are. `secrets` are values in it to keep out of previews and
+    state wherever they are rendered; secret outputs need not be listed.
+    """
+
+    kubeconfig: pulumi.Output[str]
+    endpoint: pulumi.Output[str]
+    nodes: pulumi.Output[dict[str, dict[str, str]]]
+    certificates_expire: pulumi.Output[str]
+
+    def __init__(
+        self,
+        name: str,
+        config: ClusterConfig | Mapping[str, Any],
+        opts: pulumi.ResourceOptions | None = None,
+        *,
+        secrets: Sequence[str] = (),
+    ) -> None:
+        try:
+            design = Design(name, config, list(secrets))
+            super().__init__("kubewright:index:Cluster", name, None, opts)
+            self._build(Scope(name, design, self), design.draft)
+        except InputError as error:
+            raise pulumi.RunError(str(error)) from None
+
+    def _build(self, scope: Scope, draft: Blueprint) -> None:
+        for warning in warnings(draft.config):
+            pulumi.log.warn(warning, self)
+        authority = CertificateAuthority(scope, self)
+        preflight = scope.declare(Preflight, scope.name, self, _preflight, reaches=lambda it: it.config.nodes)
+
+        nodes = {name: Worker(scope, self, name) for name in sorted(draft.nodes)}
+        masters = [nodes[node.name].claim_host([preflight]) for node in draft.masters]
+        for node in draft.config.workers:
+            # After the masters' claims, so that a destroy resets workers first, and etcd's hosts last.
+            nodes[node.name].claim_host([preflight, *masters])
+
+        etcd = Etcd(scope, self, authority.only("etcd"), masters)
+        control_plane = ControlPlane(scope, self, authority.keyring, [etcd.members])
+        node_keys = authority.only("kubernetes")
+        units = [node.install(node_keys, [control_plane.masters]) for node in nodes.values()]
+        cni = Cni(scope, self, [control_plane.access, *units])
+        members = [node.join([control_plane.access, *cni.resources]) for node in nodes.values()]
+        dns = Dns(scope, self, members)
+        guard = scope.declare(Guard, scope.name, self, after=[dns.manifests], protect=draft.config.protect or None)
+
+        self.kubeconfig = outputs.kubeconfig(scope.design, authority.keyring, control_plane.masters.issued, guard)
+        self.endpoint = outputs.endpoint(scope.design)
+        self.nodes = outputs.nodes(scope.design)
+        self.certificates_expire = outputs.expiry([etcd.members, control_plane.masters, *units])
+        # The CLI reads these from state.
+        self.register_outputs({"kubeconfig": self.kubeconfig, "verify": outputs.verify(scope.design)})
+
+
+def _preflight(blueprint: Blueprint) -> props.Preflight:
+    return props.Preflight(
+        nodes=candidates(blueprint), requirements=requirements(blueprint), fixed=fixed_settings(blueprint)
+    )

@@ -1,0 +1,63 @@
+"""What a cluster offers to the stack and to other resources."""
+
+from typing import Any
+
+import pulumi
+
+from kubewright.components.design import Design
+from kubewright.components.resources import Managed
+from kubewright.model.certificates import ADMIN, expiry_date
+from kubewright.model.pki import Keyring
+from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.render.kubeconfig import portable_kubeconfig
+
+
+def _rendered(design: Design, read: Any) -> pulumi.Output[Any]:
+    return pulumi.Output.from_input(design.render(lambda blueprint: {"value": read(blueprint)})["value"])
+
+
+def kubeconfig(
+    design: Design, keyring: pulumi.Output[str], issued: pulumi.Output[str], last: Managed
+) -> pulumi.Output[str]:
+    """It depends on the last resource, so whatever uses it is made after the cluster works, and deleted before."""
+
+    def write(values: list[Any]) -> str:
+        keys, day, servers = Keyring.model_validate_json(values[0]), values[1], dict(values[2])
+        name = next(iter(servers))
+        pair = keys.issue(ADMIN, "", day)
+        return portable_kubeconfig(servers, keys.trusted("kubernetes"), f"{name}-admin", pair.certificate, pair.key)
+
+    servers = _rendered(design, lambda blueprint: [list(pair) for pair in blueprint.contexts.items()])
+    return pulumi.Output.secret(pulumi.Output.all(keyring, issued, servers, last.id).apply(write))
+
+
+def endpoint(design: Design) -> pulumi.Output[str]:
+    return _rendered(design, lambda blueprint: blueprint.endpoint)
+
+
+def nodes(design: Design) -> pulumi.Output[dict[str, dict[str, str]]]:
+    def describe(blueprint: Blueprint) -> dict[str, dict[str, str]]:
+        return {
+            name: {"role": "master" if blueprint.is_master(node) else "worker", "host": node.host, "address": node.ip}
+            for name, node in blueprint.nodes.items()
+        }
+
+    return _rendered(design, describe)
+
+
+def expiry(resources: list[Managed]) -> pulumi.Output[str]:
+    return pulumi.Output.all(*(resource.issued for resource in resources)).apply(lambda days: expiry_date(min(days)))
+
+
+def verify(design: Design) -> pulumi.Output[dict[str, Any]]:
+    def describe(blueprint: Blueprint) -> dict[str, Any]:
+        network, image = blueprint.config.network, blueprint.release.images["probe"]
+        return {
+            "dnsAddress": blueprint.dns_address,
+            "clusterDomain": network.cluster_domain,
+            "dualStack": network.dual_stack,
+            "probeImage": image,
+            "probeIsBundled": blueprint.release.is_bundled(image),
+        }
+
+    return _rendered(design, describe)

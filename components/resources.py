@@ -1,0 +1,131 @@
+"""Declares the provider-backed resources. Their type tokens are in every URN, so none may ever change."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import pulumi
+from pulumi import dynamic
+
+from kubewright.components.design import Design
+from kubewright.components.pending import Marks
+from kubewright.model.config import Node
+from kubewright.model.fields import seconds
+from kubewright.model.props import SCHEMA_VERSION, Settings
+from kubewright.model.record import Record
+from kubewright.model.render.blueprint import Blueprint
+from kubewright.providers.dynamic import MASTERS_KEY, SETTINGS_KEY, Provider
+
+
+class Managed(dynamic.Resource):
+    secrets: pulumi.Output[dict[str, str]]
+    issued: pulumi.Output[str]
+
+
+class Authorities(Managed, module="kubewright", name="Authorities"): ...
+
+
+class Preflight(Managed, module="kubewright", name="Preflight"): ...
+
+
+class Claim(Managed, module="kubewright", name="Claim"): ...
+
+
+class EtcdMembers(Managed, module="kubewright", name="Etcd"): ...
+
+
+class Masters(Managed, module="kubewright", name="ControlPlane"): ...
+
+
+class NodeUnits(Managed, module="kubewright", name="Node"): ...
+
+
+class Membership(Managed, module="kubewright", name="Membership"): ...
+
+
+class Manifests(Managed, module="kubewright", name="Manifests"): ...
+
+
+class Guard(Managed, module="kubewright", name="Guard"): ...
+
+
+Render = Callable[[Blueprint], Record]
+Nodes = Callable[[Blueprint], Iterable[Node]]
+
+
+def _connections(blueprint: Blueprint, nodes: Iterable[Node]) -> dict[str, str]:
+    return {node.name: blueprint.config.connection(node).dump() for node in nodes}
+
+
+def _settings(blueprint: Blueprint, _: Marks) -> str:
+    config = blueprint.config
+    limits = config.timeouts.model_dump() | {"drain": config.drain.timeout}
+    return Settings(
+        assets=config.assets,
+        file_server=config.downloads.file_server or "",
+        timeouts={name: seconds(limit) for name, limit in limits.items()},
+        drain_force=config.drain.force,
+        max_unavailable=config.max_unavailable,
+    ).model_dump_json()
+
+
+class Scope:
+    """What every resource of one cluster is declared with."""
+
+    def __init__(self, name: str, design: Design, parent: pulumi.Resource) -> None:
+        self.name, self.design = name, design
+        self.anchor: Managed | None = None
+        """The authorities: the first resource, whose id is the cluster's and which goes only when the cluster does."""
+        # One unknown value here would make every resource preview as changed, so stand-ins are left as they are.
+        masters = design.value(lambda blueprint, _: json.dumps(_connections(blueprint, blueprint.masters)))
+        config = {SETTINGS_KEY: design.value(_settings), MASTERS_KEY: pulumi.Output.secret(masters)}
+        self._provider = pulumi.ProviderResource("pulumi-python", name, config, pulumi.ResourceOptions(parent=parent))
+
+    def declare(
+        self,
+        cls: type[Managed],
+        name: str,
+        parent: pulumi.Resource,
+        render: Render | None = None,
+        *,
+        reaches: Nodes | None = None,
+        keyring: pulumi.Output[str] | None = None,
+        after: Any = (),
+        protect: bool | None = None,
+    ) -> Managed:
+        props: dict[str, Any] = {"kind": cls._resource_type_name.rpartition(":")[2].lower()}
+        props |= {"schemaVersion": SCHEMA_VERSION, "secrets": None, "issued": None, "keyring": keyring}
+        if render:
+            props |= self.design.render(lambda blueprint: render(blueprint).plain())
+        if "hosts" in props:
+            props["hosts"] = _hide(props["hosts"])
+        if reaches:
+            logins = self.design.render(lambda blueprint: {"all": _connections(blueprint, reaches(blueprint))})
+            props["connections"] = pulumi.Output.secret(logins["all"])
+        if self.anchor:
+            props["cluster"] = self.anchor.id
+        options = pulumi.ResourceOptions(
+            parent=parent,
+            provider=self._provider,
+            depends_on=after or [],
+            protect=protect,
+            # So that a destroy needs no working API.
+            deleted_with=self.anchor if cls in (Membership, Manifests) else None,
+            additional_secret_outputs=["secrets", "keyring", "connections"],
+        )
+        return cls(Provider(), name, props, options)
+
+
+def _hide(hosts: Any) -> Any:
+    """Each secret file by itself: a secret around more would hide the other files' diffs."""
+    if isinstance(hosts, pulumi.Output):
+        return hosts.apply(_hide)
+    for state in hosts.values():
+        if files := state.get("secretFiles"):
+            state["secretFiles"] = {path: pulumi.Output.secret(text) for path, text in files.items()}
+    return hosts
+
+
+class Component(pulumi.ComponentResource):
+    def __init__(self, name: str, parent: pulumi.Resource) -> None:
+        super().__init__(f"kubewright:index:{type(self).__name__}", name, None, pulumi.ResourceOptions(parent=parent))

@@ -1,0 +1,63 @@
+"""One node. A master is one too, so that changing a node's role changes no URN, and so deletes nothing."""
+
+from typing import Any
+
+import pulumi
+
+from kubewright.components.resources import Claim, Component, Managed, Membership, NodeUnits, Scope
+from kubewright.model import props
+from kubewright.model.config import Node
+from kubewright.model.render import node as rendering
+from kubewright.model.render.blueprint import Blueprint
+
+
+class Worker(Component):
+    """Declared in three steps, because the cluster's own resources come between them."""
+
+    def __init__(self, scope: Scope, parent: pulumi.Resource, node: str) -> None:
+        # No node's name holds a slash, so two clusters' nodes cannot collide.
+        self._label = f"{scope.name}/{node}"
+        super().__init__(self._label, parent)
+        self._scope, self._node = scope, node
+
+    def _only(self, blueprint: Blueprint) -> list[Node]:
+        return [blueprint.nodes[self._node]]
+
+    def _declare(self, cls: type[Managed], render: Any, **options: Any) -> Managed:
+        def own(blueprint: Blueprint) -> Any:
+            return render(blueprint, blueprint.nodes[self._node])
+
+        return self._scope.declare(cls, self._label, self, own, reaches=self._only, **options)
+
+    def claim_host(self, after: list[Managed]) -> Managed:
+        def render(blueprint: Blueprint, node: Node) -> props.Claim:
+            return props.Claim(
+                cluster_name=blueprint.name, node=node.name, place=blueprint.config.connection(node).place
+            )
+
+        sources = self._scope.design.sources(self._node)
+        needed = sources.apply(lambda found: [*after, *found]) if isinstance(sources, pulumi.Output) else after
+        self.claim = self._declare(Claim, render, after=needed)
+        return self.claim
+
+    def install(self, keyring: pulumi.Output[str], after: list[Managed]) -> Managed:
+        def render(blueprint: Blueprint, node: Node) -> props.Node:
+            return props.Node(
+                hosts={node.name: rendering.node_state(blueprint, node)}, master=blueprint.is_master(node)
+            )
+
+        self.units = self._declare(NodeUnits, render, keyring=keyring, after=[self.claim, *after])
+        return self.units
+
+    def join(self, after: list[Managed]) -> Managed:
+        def render(blueprint: Blueprint, node: Node) -> props.Membership:
+            return props.Membership(
+                node=node.name,
+                labels=rendering.labels(blueprint, node),
+                taints=rendering.taints(blueprint, node),
+                await_ready=blueprint.config.network.cni != "none",
+            )
+
+        membership = self._declare(Membership, render, after=[self.units, *after])
+        self.register_outputs({})
+        return membership

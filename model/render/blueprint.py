@@ -1,0 +1,67 @@
+"""A config joined with its assets: all that rendering needs to know."""
+
+import ipaddress
+from dataclasses import dataclass
+from functools import cached_property
+
+from kubewright.model.config import ClusterConfig, Node
+from kubewright.model.release import Release
+
+
+def url(host: str, port: int) -> str:
+    return f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    name: str
+    config: ClusterConfig
+    release: Release
+
+    @cached_property
+    def nodes(self) -> dict[str, Node]:
+        return {node.name: node for node in self.config.nodes}
+
+    @cached_property
+    def masters(self) -> list[Node]:
+        """By name, so that the order of the list changes nothing."""
+        return sorted(self.config.masters, key=lambda node: node.name)
+
+    def is_master(self, node: Node) -> bool:
+        return any(node.name == master.name for master in self.config.masters)
+
+    @property
+    def masters_take_workloads(self) -> bool:
+        chosen = self.config.schedule_on_masters
+        return chosen if chosen is not None else len(self.config.masters) == 1 or not self.config.workers
+
+    @property
+    def dns_address(self) -> str:
+        return str(ipaddress.ip_network(self.config.network.service_ranges[0])[10])
+
+    @property
+    def local_api(self) -> str:
+        """For a master's own components, which must not talk to an API server older than themselves."""
+        return url("127.0.0.1", self.config.api.port)
+
+    @property
+    def node_api(self) -> str:
+        return url(self.config.api.name, self.config.api.port)
+
+    @property
+    def api_address(self) -> str:
+        """What the API's name stands for in hosts files."""
+        return self.masters[0].ip
+
+    def master_endpoint(self, master: Node) -> str:
+        return url(master.ip if "_" in master.host else master.host.lower(), self.config.api.port)
+
+    @property
+    def endpoint(self) -> str:
+        return self.master_endpoint(self.masters[0])
+
+    @property
+    def contexts(self) -> dict[str, str]:
+        """The operator's kubeconfig: the endpoint, and where that is one master of several, each of them."""
+        each = {f"{self.name}-{node.name}": self.master_endpoint(node) for node in self.masters}
+        return {self.name: self.endpoint} | (each if len(each) > 1 else {})

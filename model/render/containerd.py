@@ -1,0 +1,105 @@
+"""The container runtime, with its images and the proxy for its pulls."""
+
+import ipaddress
+from typing import Any
+
+import tomli_w
+
+from kubewright.model import paths
+from kubewright.model.config import ClusterConfig
+from kubewright.model.errors import InputError
+from kubewright.model.hoststate import Archive
+from kubewright.model.render import preparation
+from kubewright.model.render.part import Part
+from kubewright.model.render.text import environment, flags, merge, to_yaml
+
+UNIT = "containerd"
+_RUNC = "/usr/local/sbin"
+_REGISTRIES = "/etc/containerd/certs.d"
+_SCRATCH = ["/run/containerd", "/run/nri", "/opt/containerd", "/var/lib/cni", "/run/cni", paths.CNI_CONF, "/opt/cni"]
+
+
+def runtime(part: Part) -> None:
+    config, tools = part.config, part.files()
+    tools.programs("containerd")
+    tools.programs("runc", _RUNC)
+    tools.programs("cni", paths.CNI_BIN)
+    tools.programs("crictl")
+    tools.text("/etc/crictl.yaml", to_yaml({"runtime-endpoint": paths.CRI_SOCKET, "image-endpoint": paths.CRI_SOCKET}))
+    tools.state.trees[config.data_dirs.containerd] = "data"
+    tools.state.trees |= dict.fromkeys(_SCRATCH, "scratch")
+    for archive in part.blueprint.release.archives:
+        tools.state.images[archive.path] = Archive(
+            sha256=archive.sha256, architectures=list(archive.architectures), names=list(archive.names)
+        )
+
+    files = part.files(UNIT)
+    settings = ["Type=notify", "Delegate=yes", "KillMode=process", "TasksMax=infinity", "OOMScoreAdjust=-999"]
+    if variables := proxy_variables(config):
+        settings.append(f"EnvironmentFile={files.secret('/etc/containerd/proxy.env', environment(variables))}")
+    ours = {"config": files.text("/etc/containerd/config.toml", _config(part))}
+    files.run(
+        "containerd",
+        [files.program("containerd", "containerd"), *flags(ours, config.extra_args.containerd)],
+        stage=1,
+        check=[tools.script("cri-ready.sh")],
+        after=[f"{preparation.UNIT}.service", "local-fs.target"],
+        settings=settings,
+    )
+
+
+def proxy_variables(config: ClusterConfig) -> dict[str, str]:
+    proxy = config.proxy.get_secret_value()
+    if not proxy:
+        return {}
+    # By subnet, so that one more worker does not restart every other node's runtime.
+    subnets = {
+        str(ipaddress.ip_network(f"{address}/{64 if ':' in address else 24}", strict=False))
+        for node in config.nodes
+        for address in node.addresses
+    }
+    network = config.network
+    direct = ["localhost", "127.0.0.0/8", "::1", *sorted(subnets), *network.pod_ranges, *network.service_ranges]
+    direct += [config.api.name, ".svc", f".{network.cluster_domain}", *config.no_proxy]
+    return {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": ",".join(direct)}
+
+
+def _config(part: Part) -> str:
+    config, release = part.config, part.blueprint.release
+    options = {"BinaryName": f"{_RUNC}/runc", "SystemdCgroup": config.cgroup_driver == "systemd"}
+    containers = {"containerd": {"runtimes": {"runc": {"runtime_type": "io.containerd.runc.v2", "options": options}}}}
+    registry = {"registry": {"config_path": _REGISTRIES}}
+    pause = release.images["pause"]
+    # Spelt out, because distributions' builds have other defaults.
+    cni = {"conf_dir": paths.CNI_CONF}
+    plugins = {"bin_dirs": [paths.CNI_BIN]} if release.version("containerd") >= (2, 1) else {"bin_dir": paths.CNI_BIN}
+    ours: dict[str, Any]
+    if release.version("containerd") < (2,):
+        ours = {
+            "version": 2,
+            "plugins": {
+                "io.containerd.grpc.v1.cri": {
+                    "sandbox_image": pause,
+                    "cni": cni | {"bin_dir": paths.CNI_BIN},
+                    **containers,
+                    **registry,
+                }
+            },
+        }
+    else:
+        ours = {
+            "version": 3,
+            "plugins": {
+                "io.containerd.cri.v1.images": {"pinned_images": {"sandbox": pause}, **registry},
+                "io.containerd.cri.v1.runtime": containers | {"cni": cni | plugins},
+            },
+        }
+    ours["root"] = config.data_dirs.containerd
+    try:
+        return tomli_w.dumps(_sorted(merge(ours, config.overrides.containerd, part.node.overrides.containerd)))
+    except TypeError:
+        raise InputError("overrides.containerd: TOML has no null, so a list cannot hold one") from None
+
+
+def _sorted(table: dict[str, Any]) -> dict[str, Any]:
+    return {key: _sorted(value) if isinstance(value, dict) else value for key, value in sorted(table.items())}

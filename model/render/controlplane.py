@@ -1,0 +1,155 @@
+"""A master's API server, controller manager and scheduler, and the access rules that they rely on."""
+
+from typing import Any
+
+from kubewright.model import paths
+from kubewright.model.certificates import ADMINS, FRONT_PROXY, KUBELET_CALLER
+from kubewright.model.config import Node
+from kubewright.model.hoststate import HostState
+from kubewright.model.render.blueprint import Blueprint, url
+from kubewright.model.render.etcd import CLIENT_PORT
+from kubewright.model.render.part import Files, Part, http_check
+from kubewright.model.render.text import flags, to_yaml
+
+CONTROLLER_MANAGER_PORT, SCHEDULER_PORT = 10257, 10259
+_LOGS = "/var/log/kubernetes"
+_FRONT_PROXY_CA = f"{paths.PKI}/front-proxy-ca.crt"
+_SERVICE_ACCOUNT_KEY = f"{paths.PKI}/sa.key"
+_SETTINGS = ("NoNewPrivileges=yes", "OOMScoreAdjust=-997")
+
+# Metadata only: request bodies hold Secrets and tokens.
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [
+        {"level": "None", "nonResourceURLs": ["/healthz*", "/livez*", "/readyz*", "/version"]},
+        {"level": "None", "verbs": ["get", "update"], "resources": [{"group": "coordination.k8s.io"}]},
+        {"level": "Metadata"},
+    ],
+}
+
+
+def control_plane(blueprint: Blueprint, node: Node) -> HostState:
+    part = Part(blueprint, node)
+    tools = part.files()
+    tools.program("k8s", "kubectl")
+    tools.kubeconfig(paths.ADMIN_CONF, "admin", blueprint.local_api)
+    tools.kubeconfig("/root/.kube/config", "admin", blueprint.local_api)
+    tools.kubeconfig(paths.BREAK_GLASS_CONF, "break-glass", blueprint.local_api)
+    tools.state.trees |= dict.fromkeys([_LOGS, "/root/.kube/cache", "/usr/libexec/kubernetes"], "scratch")
+    _api_server(part)
+    _controller_manager(part)
+    _client_of_api(part, "scheduler", SCHEDULER_PORT, part.files("kube-scheduler"), {})
+    return part.finish()
+
+
+def _api_server(part: Part) -> None:
+    config, files = part.config, part.files("kube-apiserver")
+    ours: dict[str, object] = {
+        "advertise-address": part.node.ip,
+        "secure-port": config.api.port,
+        "allow-privileged": "true",
+        "authorization-mode": "Node,RBAC",
+        "enable-admission-plugins": "NodeRestriction",
+        "profiling": "false",
+        "client-ca-file": files.ca(),
+        "encryption-provider-config": files.key(f"{paths.ETC}/encryption.json", "encryption"),
+        "audit-policy-file": files.text(f"{paths.ETC}/audit-policy.yaml", to_yaml(_AUDIT_POLICY)),
+        "audit-log-path": f"{_LOGS}/audit.log",
+        "audit-log-maxage": 30,
+        "audit-log-maxbackup": 10,
+        "audit-log-maxsize": 100,
+        "etcd-servers": ",".join(url(master.ip, CLIENT_PORT) for master in part.blueprint.masters),
+        "etcd-cafile": files.key(paths.ETCD_CA, "etcd"),
+        "kubelet-certificate-authority": files.ca(),
+        "kubelet-preferred-address-types": "InternalIP,Hostname,ExternalIP",
+        "requestheader-client-ca-file": files.key(_FRONT_PROXY_CA, "front-proxy"),
+        "requestheader-allowed-names": FRONT_PROXY,
+        "requestheader-username-headers": "X-Remote-User",
+        "requestheader-group-headers": "X-Remote-Group",
+        "requestheader-extra-headers-prefix": "X-Remote-Extra-",
+        "service-account-issuer": f"https://kubernetes.default.svc.{config.network.cluster_domain}",
+        "service-account-key-file": files.key(f"{paths.PKI}/sa.pub", "service-account-public"),
+        "service-account-signing-key-file": files.key(_SERVICE_ACCOUNT_KEY, "service-account-key"),
+        "service-cluster-ip-range": config.network.service_cidr,
+        "service-node-port-range": config.network.node_port_range,
+        # Without this, open watches keep a stopping server alive for a minute.
+        "shutdown-watch-termination-grace-period": "2s",
+    }
+    for name, pair in {
+        "apiserver": ("tls-cert-file", "tls-private-key-file"),
+        "apiserver-etcd-client": ("etcd-certfile", "etcd-keyfile"),
+        "apiserver-kubelet-client": ("kubelet-client-certificate", "kubelet-client-key"),
+        "front-proxy-client": ("proxy-client-cert-file", "proxy-client-key-file"),
+    }.items():
+        ours |= zip(pair, files.certificate(name), strict=True)
+    files.run(
+        "Kubernetes API server",
+        [files.program("k8s", "kube-apiserver"), *flags(ours, config.extra_args.api_server)],
+        check=http_check(part.blueprint.local_api, "/readyz", paths.BREAK_GLASS_CONF),
+        after=["etcd.service"],
+        settings=[*_SETTINGS, "TimeoutStopSec=30"],
+    )
+
+
+def _controller_manager(part: Part) -> None:
+    network, files = part.config.network, part.files("kube-controller-manager")
+    ours = {
+        "allocate-node-cidrs": "true",
+        "cluster-cidr": network.pod_cidr,
+        "service-cluster-ip-range": network.service_cidr,
+        "cluster-signing-cert-file": files.key(f"{paths.PKI}/signing-ca.crt", "signing-certificate"),
+        "cluster-signing-key-file": files.key(f"{paths.PKI}/ca.key", "signing-key"),
+        "controllers": "*,bootstrapsigner,tokencleaner",
+        "root-ca-file": files.ca(),
+        "service-account-private-key-file": files.key(_SERVICE_ACCOUNT_KEY, "service-account-key"),
+        "use-service-account-credentials": "true",
+    }
+    _client_of_api(part, "controller-manager", CONTROLLER_MANAGER_PORT, files, ours)
+
+
+def _client_of_api(part: Part, name: str, port: int, files: Files, ours: dict[str, str]) -> None:
+    kubeconfig = files.kubeconfig(f"{paths.ETC}/{name}.conf", name, part.blueprint.local_api)
+    extra = getattr(part.config.extra_args, name.replace("-", "_"))
+    ours = ours | {
+        "kubeconfig": kubeconfig,
+        "authentication-kubeconfig": kubeconfig,
+        "authorization-kubeconfig": kubeconfig,
+        "client-ca-file": files.ca(),
+        "bind-address": "127.0.0.1",
+        "secure-port": str(port),
+        "profiling": "false",
+    }
+    chosen = ours | {flag: values[-1] for flag, values in extra.items() if values}
+    host = "127.0.0.1" if chosen["bind-address"] in ("0.0.0.0", "::") else chosen["bind-address"]
+    files.run(
+        f"Kubernetes {name.replace('-', ' ')}",
+        [files.program("k8s", f"kube-{name}"), *flags(ours, extra)],
+        stage=1,
+        # It serves its health with a certificate that it makes up at each start.
+        check=http_check(
+            f"https://{host}:{chosen['secure-port']}", "/healthz", kubeconfig, "--insecure-skip-tls-verify"
+        ),
+        after=["kube-apiserver.service"],
+        settings=_SETTINGS,
+    )
+
+
+def access_rules() -> list[dict[str, Any]]:
+    rbac = "rbac.authorization.k8s.io"
+    renewal = "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient"
+    return [
+        {
+            "apiVersion": f"{rbac}/v1",
+            "kind": "ClusterRoleBinding",
+            "metadata": {"name": f"kubewright:{name}"},
+            "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": role},
+            "subjects": [{"apiGroup": rbac, "kind": kind, "name": subject}],
+        }
+        for name, role, kind, subject in [
+            ("admins", "cluster-admin", "Group", ADMINS),
+            ("apiserver-to-kubelet", "system:kubelet-api-admin", "User", KUBELET_CALLER),
+            ("node-certificate-renewal", renewal, "Group", "system:nodes"),
+        ]
+    ]

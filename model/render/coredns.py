@@ -1,0 +1,125 @@
+"""Cluster DNS."""
+
+from typing import Any
+
+from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.render.node import MASTER_ROLE
+
+_LABELS = {"k8s-app": "kube-dns"}
+_RBAC = "rbac.authorization.k8s.io"
+
+
+def _corefile(domain: str) -> str:
+    # Bound to the pod's address only: where the host has no resolver to offer, queries for other names go to the
+    # pod's loopback, and must fail there rather than loop.
+    return f""".:53 {{
+    bind {{$POD_IP}}
+    errors
+    health {{
+        lameduck 5s
+    }}
+    ready
+    kubernetes {domain} in-addr.arpa ip6.arpa {{
+        pods insecure
+        fallthrough in-addr.arpa ip6.arpa
+        ttl 30
+    }}
+    prometheus :9153
+    forward . /etc/resolv.conf {{
+        max_concurrent 1000
+    }}
+    cache 30
+    loop
+    reload
+    loadbalance
+}}
+"""
+
+
+def _object(api: str, kind: str, name: str, body: dict[str, Any]) -> dict[str, Any]:
+    scope = {} if kind.startswith("Cluster") else {"namespace": "kube-system"}
+    return {"apiVersion": api, "kind": kind, "metadata": {"name": name, "labels": _LABELS, **scope}, **body}
+
+
+def _pod(image: str) -> dict[str, Any]:
+    container = {
+        "name": "coredns",
+        "image": image,
+        "imagePullPolicy": "IfNotPresent",
+        "args": ["-conf", "/etc/coredns/Corefile"],
+        "env": [{"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
+        "ports": [
+            {"name": "dns", "containerPort": 53, "protocol": "UDP"},
+            {"name": "dns-tcp", "containerPort": 53, "protocol": "TCP"},
+            {"name": "metrics", "containerPort": 9153, "protocol": "TCP"},
+        ],
+        "resources": {"requests": {"cpu": "100m", "memory": "70Mi"}, "limits": {"memory": "256Mi"}},
+        "livenessProbe": {"httpGet": {"path": "/health", "port": 8080}, "initialDelaySeconds": 60, "timeoutSeconds": 5},
+        "readinessProbe": {"httpGet": {"path": "/ready", "port": 8181}, "periodSeconds": 2, "timeoutSeconds": 2},
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            # Upstream's binary carries this file capability, and cannot be executed without it.
+            "capabilities": {"add": ["NET_BIND_SERVICE"], "drop": ["ALL"]},
+        },
+        "volumeMounts": [{"name": "config", "mountPath": "/etc/coredns", "readOnly": True}],
+    }
+    apart = {"labelSelector": {"matchLabels": _LABELS}, "topologyKey": "kubernetes.io/hostname"}
+    return {
+        "serviceAccountName": "coredns",
+        "priorityClassName": "system-cluster-critical",
+        "dnsPolicy": "Default",
+        "securityContext": {
+            "runAsUser": 65532,
+            "runAsGroup": 65532,
+            "sysctls": [{"name": "net.ipv4.ip_unprivileged_port_start", "value": "53"}],
+        },
+        "tolerations": [
+            {"key": "CriticalAddonsOnly", "operator": "Exists"},
+            {"key": MASTER_ROLE, "effect": "NoSchedule"},
+        ],
+        "affinity": {
+            "podAntiAffinity": {
+                "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]
+            }
+        },
+        "containers": [container],
+        "volumes": [{"name": "config", "configMap": {"name": "coredns"}}],
+    }
+
+
+def coredns(blueprint: Blueprint) -> list[dict[str, Any]]:
+    selector = {"selector": {"matchLabels": _LABELS}}
+    rules = [
+        {"apiGroups": [""], "resources": ["endpoints", "namespaces", "pods", "services"], "verbs": ["list", "watch"]},
+        {"apiGroups": ["discovery.k8s.io"], "resources": ["endpointslices"], "verbs": ["list", "watch"]},
+    ]
+    binding = {
+        "roleRef": {"apiGroup": _RBAC, "kind": "ClusterRole", "name": "system:coredns"},
+        "subjects": [{"kind": "ServiceAccount", "name": "coredns", "namespace": "kube-system"}],
+    }
+    deployment = selector | {
+        "replicas": 2,
+        "strategy": {"rollingUpdate": {"maxUnavailable": 1}},
+        "template": {"metadata": {"labels": _LABELS}, "spec": _pod(blueprint.release.images["coredns"])},
+    }
+    service = {
+        "selector": _LABELS,
+        "clusterIP": blueprint.dns_address,
+        "ports": [
+            {"name": "dns", "port": 53, "protocol": "UDP"},
+            {"name": "dns-tcp", "port": 53, "protocol": "TCP"},
+            {"name": "metrics", "port": 9153, "protocol": "TCP"},
+        ],
+    }
+    budget = selector | {"maxUnavailable": 1, "unhealthyPodEvictionPolicy": "AlwaysAllow"}
+    corefile = _corefile(blueprint.config.network.cluster_domain)
+    return [
+        _object("v1", "ServiceAccount", "coredns", {}),
+        _object(f"{_RBAC}/v1", "ClusterRole", "system:coredns", {"rules": rules}),
+        _object(f"{_RBAC}/v1", "ClusterRoleBinding", "system:coredns", binding),
+        _object("v1", "ConfigMap", "coredns", {"data": {"Corefile": corefile}}),
+        _object("apps/v1", "Deployment", "coredns", {"spec": deployment}),
+        _object("v1", "Service", "kube-dns", {"spec": service}),
+        _object("policy/v1", "PodDisruptionBudget", "coredns", {"spec": budget}),
+    ]

@@ -1,0 +1,62 @@
+"""An etcd member."""
+
+from kubewright.model import paths
+from kubewright.model.config import Node
+from kubewright.model.hoststate import HostState
+from kubewright.model.render.blueprint import Blueprint, url
+from kubewright.model.render.part import Part
+from kubewright.model.render.text import flags
+
+CLIENT_PORT, PEER_PORT, METRICS_PORT = 2379, 2380, 2381
+ETCDCTL = [
+    f"{paths.BIN}/etcdctl",
+    f"--cacert={paths.ETCD_CA}",
+    f"--cert={paths.PKI}/etcd/client.crt",
+    f"--key={paths.PKI}/etcd/client.key",
+]
+LOCAL = url("127.0.0.1", CLIENT_PORT)
+
+
+def member(blueprint: Blueprint, node: Node) -> HostState:
+    """Names no other member, so that a change of membership restarts none."""
+    part = Part(blueprint, node)
+    tools = part.files()
+    tools.programs("etcd")
+    tools.certificate("etcd/client")
+    data_dir = part.config.data_dirs.etcd
+    tools.state.trees[data_dir] = "data"
+
+    files = part.files("etcd")
+    ca = files.key(paths.ETCD_CA, "etcd")
+    certificate, key = files.certificate("etcd/member")
+    ours = {
+        "name": node.name,
+        "data-dir": data_dir,
+        "advertise-client-urls": url(node.ip, CLIENT_PORT),
+        "initial-advertise-peer-urls": url(node.ip, PEER_PORT),
+        "listen-client-urls": f"{LOCAL},{url(node.ip, CLIENT_PORT)}",
+        "listen-peer-urls": url(node.ip, PEER_PORT),
+        "listen-metrics-urls": f"http://127.0.0.1:{METRICS_PORT}",
+        "snapshot-count": 10000,
+    }
+    for prefix in ("", "peer-"):
+        ours |= {
+            f"{prefix}cert-file": certificate,
+            f"{prefix}key-file": key,
+            f"{prefix}trusted-ca-file": ca,
+            f"{prefix}client-cert-auth": "true",
+        }
+    files.run(
+        "etcd",
+        [files.program("etcd", "etcd"), *flags(ours, part.config.extra_args.etcd)],
+        check=[*ETCDCTL, f"--endpoints={LOCAL}", "--command-timeout=2s", "endpoint", "health"],
+        settings=[
+            # A member that has lost its data must fail, not found an empty cluster. The join file says otherwise,
+            # and exists only while kubewright founds or joins.
+            "Environment=ETCD_INITIAL_CLUSTER_STATE=existing",
+            f"EnvironmentFile=-{paths.ETCD_JOIN}",
+            "NoNewPrivileges=yes",
+            "OOMScoreAdjust=-999",
+        ],
+    )
+    return part.finish()

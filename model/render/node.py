@@ -1,0 +1,134 @@
+"""What runs on every node, masters too: the prepared host, the runtime, the kubelet and kube-proxy."""
+
+from kubewright.model import paths
+from kubewright.model.config import Node
+from kubewright.model.hoststate import HostState
+from kubewright.model.render import containerd, preparation
+from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.render.part import Part, http_check
+from kubewright.model.render.text import exec_line, flags, merge, to_yaml
+
+KUBELET_PORT, KUBELET_HEALTH_PORT, PROXY_METRICS_PORT, PROXY_HEALTH_PORT = 10250, 10248, 10249, 10256
+MASTER_ROLE = "node-role.kubernetes.io/control-plane"
+_KUBELET_API = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
+_PROXY_CONF = f"{paths.ETC}/kube-proxy.conf"
+_CNI_SCRATCH = {
+    "calico": ["/var/lib/calico", "/var/log/calico", "/run/calico", "/run/nodeagent"],
+    "flannel": ["/run/flannel"],
+}
+
+
+def labels(blueprint: Blueprint, node: Node) -> dict[str, str]:
+    return ({MASTER_ROLE: ""} if blueprint.is_master(node) else {}) | node.labels
+
+
+def taints(blueprint: Blueprint, node: Node) -> list[str]:
+    reserved = blueprint.is_master(node) and not blueprint.masters_take_workloads
+    return sorted({*node.taints, *([f"{MASTER_ROLE}:NoSchedule"] if reserved else [])})
+
+
+def taint_object(taint: str) -> dict[str, str]:
+    pair, _, effect = taint.rpartition(":")
+    key, _, value = pair.partition("=")
+    return {"key": key, "effect": effect} | ({"value": value} if value else {})
+
+
+def node_state(blueprint: Blueprint, node: Node) -> HostState:
+    part = Part(blueprint, node)
+    tools = part.files()
+    tools.program("k8s", "kubectl")
+    tools.state.trees |= dict.fromkeys(_CNI_SCRATCH.get(part.config.network.cni, []), "scratch")
+    preparation.prepare(part)
+    containerd.runtime(part)
+    _kubelet(part)
+    _kube_proxy(part)
+    if part.config.network.cni == "bridge":
+        _pod_routes(part)
+    return part.finish(takes_loose_files=True)
+
+
+def _kubelet(part: Part) -> None:
+    config, blueprint, node, files = part.config, part.blueprint, part.node, part.files("kubelet")
+    root = config.data_dirs.kubelet
+    # Device plugins use the default folder whatever the root is.
+    files.state.trees |= dict.fromkeys(
+        ["/var/lib/kubelet", "/var/log/pods", "/var/log/containers", "/usr/libexec/kubernetes"], "scratch"
+    )
+    files.state.trees[root] = "data"
+    certificate, key = files.certificate("kubelet")
+    ours = _KUBELET_API | {
+        "authentication": {
+            "anonymous": {"enabled": False},
+            "webhook": {"enabled": True},
+            "x509": {"clientCAFile": files.ca()},
+        },
+        "authorization": {"mode": "Webhook"},
+        "cgroupDriver": config.cgroup_driver,
+        "clusterDNS": [blueprint.dns_address],
+        "clusterDomain": config.network.cluster_domain,
+        "containerRuntimeEndpoint": paths.CRI_SOCKET,
+        "healthzPort": KUBELET_HEALTH_PORT,
+        "resolvConf": f"{paths.RUN}/resolv.conf",
+        "rotateCertificates": True,
+        "tlsCertFile": certificate,
+        "tlsPrivateKeyFile": key,
+    }
+    settings = merge(ours, config.overrides.kubelet, node.overrides.kubelet)
+    # Read only when the Node is created, so that no pod slips on before its taints. A change restarts nothing.
+    registration = _KUBELET_API | {"registerWithTaints": [taint_object(taint) for taint in taints(blueprint, node)]}
+    part.files().text(f"{paths.ETC}/kubelet.conf.d/10-registration.conf", to_yaml(registration))
+    arguments = {
+        "config": files.text(f"{paths.ETC}/kubelet.yaml", to_yaml(settings)),
+        "config-dir": f"{paths.ETC}/kubelet.conf.d",
+        "kubeconfig": files.kubeconfig(f"{paths.ETC}/kubelet.conf", "kubelet-client", blueprint.node_api),
+        "hostname-override": node.name,
+        "node-ip": ",".join(node.addresses),
+        "root-dir": root,
+        "cert-dir": f"{root}/pki",
+    }
+    health = settings.get("healthzPort", KUBELET_HEALTH_PORT)
+    files.run(
+        "Kubernetes kubelet",
+        [files.program("k8s", "kubelet"), *flags(arguments, config.extra_args.kubelet)],
+        stage=2,
+        check=http_check(f"http://127.0.0.1:{health}", "/healthz") if health else [],
+        after=["containerd.service"],
+        settings=[f"ExecStartPre={exec_line([files.script('before-kubelet.sh'), f'{root}/pki'])}"],
+    )
+
+
+def _kube_proxy(part: Part) -> None:
+    config, node, files = part.config, part.node, part.files("kube-proxy")
+    ours = {
+        "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
+        "kind": "KubeProxyConfiguration",
+        "clientConnection": {"kubeconfig": files.kubeconfig(_PROXY_CONF, "kube-proxy", part.blueprint.node_api)},
+        "clusterCIDR": config.network.pod_cidr,
+        "healthzBindAddress": f"0.0.0.0:{PROXY_HEALTH_PORT}",
+        "hostnameOverride": node.name,
+        "mode": config.network.proxy_mode,
+    }
+    settings = merge(ours, config.overrides.kube_proxy, node.overrides.kube_proxy)
+    health = str(settings.get("healthzBindAddress", ours["healthzBindAddress"])).replace("0.0.0.0:", "127.0.0.1:")
+    arguments = {"config": files.text(f"{paths.ETC}/kube-proxy.yaml", to_yaml(settings))}
+    files.run(
+        "Kubernetes Service proxy",
+        [files.program("k8s", "kube-proxy"), *flags(arguments, config.extra_args.kube_proxy)],
+        stage=3,
+        check=http_check(f"http://{health}", "/livez"),
+        after=[f"{preparation.UNIT}.service"],
+    )
+
+
+def _pod_routes(part: Part) -> None:
+    network, node, files = part.config.network, part.node, part.files("kubewright-routes")
+    # kube-proxy's identity, because a kubelet may not list Nodes.
+    kubeconfig = files.kubeconfig(_PROXY_CONF, "kube-proxy", part.blueprint.node_api)
+    files.run(
+        "Routes to the pods of other nodes",
+        [files.script("routes.sh"), kubeconfig, node.name, node.ip, str(network.mtu or "auto"), *network.pod_ranges],
+        stage=3,
+        check=["test", "-e", "/run/kubewright-routes/ready"],
+        after=[f"{preparation.UNIT}.service"],
+        settings=["RuntimeDirectory=kubewright-routes"],
+    )

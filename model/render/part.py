@@ -1,0 +1,132 @@
+"""Builds a host's state unit by unit, noting which files each unit reads as they are added."""
+
+from collections.abc import Sequence
+
+from kubewright.model import paths
+from kubewright.model.certificates import leaves
+from kubewright.model.config import Node
+from kubewright.model.errors import InputError
+from kubewright.model.hoststate import HostState, Unit
+from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.render.kubeconfig import host_kubeconfig
+from kubewright.model.render.text import exec_line, script
+
+_DAEMON = ("Type=exec", "Restart=always", "RestartSec=2", "LimitNOFILE=1048576")
+
+
+class Part:
+    def __init__(self, blueprint: Blueprint, node: Node) -> None:
+        self.blueprint, self.node, self.config = blueprint, node, blueprint.config
+        self._state = HostState()
+        self._leaves = leaves(blueprint.config, node)
+
+    def files(self, unit: str | None = None) -> "Files":
+        """Those that `unit` reads when it starts; with no unit, those whose change restarts nothing."""
+        return Files(self, unit)
+
+    def finish(self, *, takes_loose_files: bool = False) -> HostState:
+        for extra in self.config.extra_files:
+            if extra.unit in self._state.units or (extra.unit is None and takes_loose_files):
+                self._add_extra(extra.path, extra.content or "", extra.unit, extra.mode, extra.secret)
+        for unit in self._state.units.values():
+            unit.needs = sorted(set(unit.needs))
+        return self._state
+
+    def _add_extra(self, path: str, text: str, unit: str | None, mode: str | None, secret: bool) -> None:
+        state = self._state
+        state.files.pop(path, None)
+        if path in state.paths():
+            raise InputError(f"extraFiles: {path} is a program, certificate or key that kubewright installs")
+        (state.secret_files if secret else state.files)[path] = text
+        if mode:
+            state.modes[path] = mode
+        if unit:
+            state.units[unit].needs.append(path)
+
+
+class Files:
+    """Each method adds a file to the part and returns its path, ready for use in a flag."""
+
+    def __init__(self, part: Part, unit: str | None) -> None:
+        self._part, self._unit, self.state = part, unit, part._state
+        self._needs: list[str] = []
+
+    def _need(self, path: str) -> str:
+        self._needs.append(path)
+        return path
+
+    def text(self, path: str, text: str, mode: str | None = None) -> str:
+        self.state.files[path] = text
+        if mode:
+            self.state.modes[path] = mode
+        return self._need(path)
+
+    def secret(self, path: str, text: str) -> str:
+        self.state.secret_files[path] = text
+        return self._need(path)
+
+    def script(self, name: str) -> str:
+        return self.text(f"{paths.LIB}/{name}", script(name), "755")
+
+    def key(self, path: str, material: str) -> str:
+        self.state.keys[path] = material
+        return self._need(path)
+
+    def ca(self) -> str:
+        return self.key(paths.CA, "kubernetes")
+
+    def program(self, component: str, name: str, folder: str = paths.BIN) -> str:
+        self.state.programs[f"{folder}/{name}"] = self._part.blueprint.release.programs[component][name]
+        return self._need(f"{folder}/{name}")
+
+    def programs(self, component: str, folder: str = paths.BIN) -> None:
+        for name in self._part.blueprint.release.programs.get(component, {}):
+            self.program(component, name, folder)
+
+    def certificate(self, name: str) -> tuple[str, str]:
+        base = f"{paths.PKI}/{name}"
+        self.state.certificates[base] = self._part._leaves[name]
+        return self._need(f"{base}.crt"), self._need(f"{base}.key")
+
+    def kubeconfig(self, path: str, identity: str, server: str) -> str:
+        return self.text(path, host_kubeconfig(server, self.ca(), identity, *self.certificate(identity)), "600")
+
+    def run(
+        self,
+        description: str,
+        command: list[str],
+        *,
+        stage: int = 0,
+        check: Sequence[str] = (),
+        after: Sequence[str] = (),
+        settings: Sequence[str] = (),
+        once: bool = False,
+    ) -> None:
+        """Add the unit itself. A later setting overrides an earlier one, as systemd reads them."""
+        assert self._unit
+        chosen = {line.partition("=")[0] for line in settings}
+        defaults = ("Type=oneshot", "RemainAfterExit=yes") if once else _DAEMON
+        unit = [
+            "[Unit]",
+            f"Description={description}",
+            "Wants=network-online.target",
+            f"After={' '.join(['network-online.target', *after])}",
+            "StartLimitIntervalSec=0",
+            "",
+            "[Service]",
+            *(line for line in defaults if line.partition("=")[0] not in chosen),
+            *settings,
+            f"ExecStart={exec_line(command)}",
+            "",
+            "[Install]",
+            "WantedBy=multi-user.target",
+        ]
+        self.text(f"{paths.UNITS}/{self._unit}.service", "\n".join(unit) + "\n")
+        program = command[0] if command[0] in self.state.programs else ""
+        self.state.units[self._unit] = Unit(needs=self._needs, stage=stage, program=program, check=list(check))
+
+
+def http_check(server: str, path: str, kubeconfig: str = "/dev/null", *options: str) -> list[str]:
+    """kubectl is the one HTTP client that every node is sure to have."""
+    target = [f"--kubeconfig={kubeconfig}", f"--server={server}", *options]
+    return [paths.KUBECTL, *target, "--request-timeout=5s", "get", f"--raw={path}"]

@@ -1,0 +1,35 @@
+"""Host preparation. A unit applies it at each boot, so it outlasts whatever else rewrites the host's settings."""
+
+from kubewright.model import paths
+from kubewright.model.config import ClusterConfig
+from kubewright.model.render.part import Part
+from kubewright.model.render.text import lines
+
+UNIT = "kubewright-host"
+_SWAP_UNITS = ["swap.target", "zramswap.service", "zram-config.service", "dphys-swapfile.service"]
+_IPVS_MODULES = ["ip_vs", "ip_vs_rr", "ip_vs_wrr", "ip_vs_sh"]
+
+
+def kernel_modules(config: ClusterConfig) -> list[str]:
+    return ["overlay", "br_netfilter", "nf_conntrack", *(_IPVS_MODULES if config.network.proxy_mode == "ipvs" else [])]
+
+
+def prepare(part: Part) -> None:
+    config, blueprint, files = part.config, part.blueprint, part.files(UNIT)
+    sysctls = ["net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"]
+    if config.network.dual_stack:
+        sysctls += ["net.ipv6.conf.all.forwarding", "net.bridge.bridge-nf-call-ip6tables"]
+    known = {node.name: node.ip for node in [part.node, *blueprint.masters]} | {config.api.name: blueprint.api_address}
+
+    files.text("/etc/hostname", f"{part.node.name}\n")
+    files.text("/etc/modules-load.d/kubewright.conf", lines(kernel_modules(config)))
+    files.text("/etc/sysctl.d/99-zz-kubewright.conf", lines([f"{key}=1" for key in sysctls]))
+    files.text(f"{paths.SETTINGS}/hosts", lines([f"{address} {name}" for name, address in known.items()]))
+    files.text(f"{paths.SETTINGS}/time-servers", lines(config.time_servers))
+    files.script("block.sh")
+    files.run(
+        "Prepare this host for Kubernetes",
+        [files.script("prepare.sh")],
+        after=[*_SWAP_UNITS, "cloud-init.service", "cloud-init-network.service"],
+        once=True,
+    )

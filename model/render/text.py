@@ -1,0 +1,100 @@
+"""Writes values as unit, flag, environment and YAML text in which they stay data."""
+
+import re
+from collections.abc import Mapping
+from importlib import resources
+from typing import Any
+
+import yaml
+
+_ADDED_TO = {
+    "api-audiences",
+    "authorization-mode",
+    "controllers",
+    "disable-admission-plugins",
+    "enable-admission-plugins",
+    "feature-gates",
+    "listen-client-urls",
+    "listen-metrics-urls",
+    "requestheader-allowed-names",
+    "runtime-config",
+    "service-account-key-file",
+}
+_REPEATED = {"service-account-issuer", "service-account-key-file", "tls-sni-cert-key", "oidc-required-claim"}
+
+
+def flags(ours: Mapping[str, object], extra: Mapping[str, list[str]]) -> list[str]:
+    """The user's flags over ours. An empty list drops a flag."""
+    merged = {name: [str(value)] for name, value in ours.items()}
+    for name, values in extra.items():
+        if name in _ADDED_TO and values:
+            items = [item for value in [*merged.get(name, []), *values] for item in value.split(",")]
+            merged[name] = list(dict.fromkeys(items))
+        else:
+            merged[name] = values
+    return [
+        f"--{name}={value}"
+        for name, values in sorted(merged.items())
+        if values
+        for value in (values if name in _REPEATED else [",".join(values)])
+    ]
+
+
+def exec_line(command: list[str]) -> str:
+    """One argument a line, so that a changed flag is a one-line diff."""
+    return " \\\n  ".join(_exec_word(word) for word in command)
+
+
+def _exec_word(word: str) -> str:
+    if re.fullmatch(r"[-\w=/.,:*@+]+", word, re.ASCII):
+        return word
+    escaped = word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%").replace("$", "$$")
+    return f'"{escaped}"'
+
+
+def environment(variables: Mapping[str, str]) -> str:
+    def quoted(value: str) -> str:
+        return '"' + re.sub(r'([\\"`$])', r"\\\1", value) + '"'
+
+    return "".join(f"{name}={quoted(value)}\n" for name, value in variables.items())
+
+
+def lines(items: list[str]) -> str:
+    return "".join(f"{item}\n" for item in items)
+
+
+def merge(base: Mapping[str, Any], *overrides: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for override in overrides:
+        for key, value in override.items():
+            if value is None:
+                merged.pop(key, None)
+            elif isinstance(value, Mapping):
+                merged[key] = merge(merged[key] if isinstance(merged.get(key), Mapping) else {}, value)
+            else:
+                merged[key] = value
+    return merged
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    # Kubernetes' YAML reader takes more words for booleans and numbers than PyYAML does.
+    ambiguous = re.fullmatch(r"[yYnN]|[-+.]?\d[\w.+-]*", text)
+    style = "|" if "\n" in text else '"' if ambiguous else None
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style=style)
+
+
+_Dumper.add_representer(str, _represent_text)
+
+
+def to_yaml(document: Mapping[str, Any]) -> str:
+    return yaml.dump(dict(document), Dumper=_Dumper, width=1 << 20, allow_unicode=True)
+
+
+def script(name: str) -> str:
+    """Read as text, so that a checkout with CRLF line ends gives the same script."""
+    return (resources.files(__name__.rpartition(".")[0]) / "scripts" / name).read_text(encoding="utf-8")

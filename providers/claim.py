@@ -1,0 +1,68 @@
+"""A cluster's ownership of a host. Creating it changes next to nothing; deleting it is the reset."""
+
+from typing import Any
+
+from kubewright.model import props
+from kubewright.model.errors import NodeError
+from kubewright.providers.kind import Kind, Step
+from kubewright.providers.session import abandon_advice, is_abandoned
+
+_BLANK = "the host is blank"
+
+
+class Claim(Kind[props.Claim]):
+    schema = props.Claim
+    # State must go on pointing at the machine that holds the node, or a later delete would miss it.
+    records_failure = False
+
+    async def apply(self, step: Step[props.Claim]) -> None:
+        from kubewright.model.checks import ownership
+        from kubewright.remote.survey import gather_facts
+
+        new, old = step.new, step.old
+        if old and old.place == new.place and not old.drift:
+            return
+        host = step.session.host(new.connections[new.node], None)
+        facts = await gather_facts(host, [])
+        for problem in ownership(new.node, facts, new.cluster):
+            raise NodeError(new.node, "claim the host", problem.cause, problem.fix)
+        if old and not facts.claim and _BLANK not in old.drift:
+            raise NodeError(
+                new.node,
+                "change host",
+                f"{new.place} is a blank machine, and this node is installed on {old.place}",
+                "put the old host back. To move a node, remove it, run 'pulumi up', then add it with the new host",
+            )
+        call = ("claim", new.cluster, new.cluster_name, new.node, step.id)
+        held = (await host.run("claim the host", [call], script="claim")).strip()
+        if old is None:
+            step.id = held
+        elif held != step.id:
+            cause = "the host holds this node under another claim, so this state is out of date"
+            raise NodeError(new.node, "claim the host", cause, "use the stack's latest state")
+
+    async def read(self, step: Step[props.Claim]) -> dict[str, Any]:
+        host = step.session.host(step.new.connections[step.new.node], None)
+        if not await host.run("read the claim", [("show_claim",)], script="claim"):
+            return {"drift": [_BLANK]}
+        await step.host(step.new.node).run("read the claim", [])
+        return {"drift": []}
+
+    async def delete(self, step: Step[props.Claim]) -> None:
+        from kubewright.remote.ssh import Unreachable
+
+        node, place = step.new.node, step.new.place
+        if is_abandoned(node):
+            step.call.warn(f"{node} was abandoned: {place} was not wiped, and still holds its keys and data")
+            return
+        step.call.say(f"{node}: resetting the host")
+        host = step.session.host(step.new.connections[node], None)
+        try:
+            outcome = await host.run("reset", [("reset_host", step.new.cluster, step.id)], script="reset", timeout=900)
+        except Unreachable as error:
+            raise NodeError(node, "reset", error.cause, abandon_advice(node, error.advice)) from None
+        if outcome.split()[-1:] == ["foreign"]:
+            step.call.warn(f"{node}: {place} now belongs to another cluster or node, and was left alone")
+
+
+KIND = Claim()

@@ -1,0 +1,28 @@
+"""Every master's API server, controller manager and scheduler.
+
+It only adds and rolls. A departing master's API server runs on until its node is deleted or demoted, so that nodes
+which still point at it are not cut off.
+"""
+
+from kubewright.model import props
+from kubewright.providers.hosts import HostsKind
+from kubewright.providers.kind import Step
+from kubewright.remote.together import gather
+
+PART = "control-plane"
+
+
+class ControlPlane(HostsKind[props.Hosts]):
+    schema = props.Hosts
+    part = PART
+
+    async def apply(self, step: Step[props.Hosts]) -> None:
+        staged = (await self.stage_all(step)).values()
+        serving = [one for one in staged if one.disturbs and one.seen.units["kube-apiserver"].active]
+        # Those that are new or down come first: they can only add to what is available.
+        await gather(one.apply() for one in staged if one not in serving)
+        for one in serving:
+            await one.apply()
+
+
+KIND = ControlPlane()

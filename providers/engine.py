@@ -1,0 +1,129 @@
+"""Every reach into Pulumi's internals. Where one stops working, runs get slower or quieter, but stay correct."""
+
+import contextlib
+import inspect
+import os
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from types import FrameType
+from typing import Any, NoReturn
+
+import grpc
+
+_WORKERS = 256
+
+
+class _Report(Exception):
+    """The SDK prints an error's type before its message. This makes that a word which reads well."""
+
+    __module__, __qualname__ = "builtins", "kubewright"
+
+
+def _frames() -> Iterator[FrameType]:
+    frame = inspect.currentframe()
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _engine_address() -> str | None:
+    return next((word for word in sys.argv[1:] if word.startswith("127.0.0.1:")), None)
+
+
+def widen_thread_pool() -> bool:
+    """The SDK serves four calls at once. Call from one of its threads."""
+    for frame in _frames():
+        if reference := frame.f_locals.get("executor_reference"):
+            with contextlib.suppress(Exception):
+                reference()._max_workers = _WORKERS
+                return True
+    return False
+
+
+@cache
+def exit_with_engine() -> None:
+    """A killed engine leaves its provider running, which would go on changing hosts behind the next run's back."""
+    if not (address := _engine_address()):
+        return
+
+    def watch() -> None:
+        while True:
+            time.sleep(0.5)
+            try:
+                socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2])), timeout=5).close()
+            except ConnectionRefusedError:
+                os._exit(1)
+            except OSError:
+                continue
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@cache
+def _engine() -> Any:
+    from pulumi.runtime.proto import engine_pb2_grpc
+
+    channel = grpc.insecure_channel(_engine_address(), options=[("grpc.enable_http_proxy", 0)])
+    return engine_pb2_grpc.EngineStub(channel)
+
+
+@dataclass(frozen=True)
+class Call:
+    """The engine's request that is being served, which the SDK does not hand to a provider."""
+
+    urn: str = ""
+    context: Any = None
+
+    @classmethod
+    def current(cls) -> "Call":
+        for frame in _frames():
+            context, request = frame.f_locals.get("context"), frame.f_locals.get("request")
+            if isinstance(context, grpc.ServicerContext) and hasattr(request, "urn"):
+                return cls(getattr(request, "urn", ""), context)
+        return cls()
+
+    def say(self, text: str) -> None:
+        """Shown on the resource's row until the next message."""
+        self._log(text, "INFO", ephemeral=True)
+
+    def warn(self, text: str) -> None:
+        if not self._log(text, "WARNING", ephemeral=False):
+            print(f"warning: {text}", file=sys.stderr)
+
+    def _log(self, text: str, severity: str, *, ephemeral: bool) -> bool:
+        if not _engine_address():
+            return False
+        try:
+            from pulumi.runtime.proto import engine_pb2
+
+            request = engine_pb2.LogRequest(
+                severity=getattr(engine_pb2, severity), message=text, urn=self.urn, ephemeral=ephemeral
+            )
+            _engine().Log(request, timeout=5)
+        except Exception:
+            return False
+        return True
+
+    def fail(self, message: str, partial: tuple[str, dict[str, Any]] | None = None) -> NoReturn:
+        """With an id and outputs, the engine records the resource as partly made, and updates it on the next run."""
+        if partial and self.context:
+            with contextlib.suppress(Exception):
+                self.context.set_trailing_metadata([("grpc-status-details-bin", _init_failed(message, *partial))])
+        sys.tracebacklimit = 0
+        raise _Report(message) from None
+
+
+def _init_failed(message: str, id_: str, outputs: dict[str, Any]) -> bytes:
+    from google.rpc import status_pb2
+    from pulumi.runtime.proto import provider_pb2
+
+    detail = provider_pb2.ErrorResourceInitFailed(id=id_, reasons=[message])
+    detail.properties.update(outputs)
+    status = status_pb2.Status(code=grpc.StatusCode.UNKNOWN.value[0], message="the step failed")
+    status.details.add().Pack(detail)
+    return bytes(status.SerializeToString())

@@ -1,0 +1,63 @@
+"""What etcd, the control plane and a node have in common: each converges one part of its hosts."""
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from kubewright.model import props
+from kubewright.model.certificates import issue_date
+from kubewright.model.errors import NodeError
+from kubewright.model.hoststate import HostState
+from kubewright.providers.kind import Kind, Step
+from kubewright.remote.together import gather
+
+if TYPE_CHECKING:
+    from kubewright.remote.converge import Convergence
+
+H = TypeVar("H", bound=props.Hosts)
+
+
+async def plan(step: Step[H], name: str, part: str, state: HostState | None = None) -> "Convergence":
+    from kubewright.model.pki import Keyring
+    from kubewright.remote.converge import Convergence, Means
+
+    keyring = Keyring.model_validate_json(step.new.keyring)
+    means = Means(keyring, step.new.issued, step.session.supply, step.limit("unit"), step.call.say)
+    return await Convergence.plan(step.host(name), part, step.new.hosts[name] if state is None else state, means)
+
+
+class HostsKind(Kind[H]):
+    part: ClassVar[str]
+
+    def check(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+        return news | {"issued": issue_date(olds.get("issued"), datetime.now(UTC).date())}
+
+    async def stage_all(self, step: Step[H]) -> dict[str, "Convergence"]:
+        """Every host has its new files beside the old ones before any is restarted."""
+
+        async def stage(name: str) -> "Convergence":
+            convergence = await plan(step, name, self.part)
+            await convergence.stage()
+            return convergence
+
+        names = sorted(step.new.hosts)
+        return dict(zip(names, await gather(map(stage, names)), strict=True))
+
+    async def read(self, step: Step[H]) -> dict[str, Any]:
+        from kubewright.remote.drift import find_drift
+        from kubewright.remote.host import BlankHost
+
+        hosts = dict(step.new.hosts)
+        drift: list[str] = []
+
+        async def look(name: str) -> None:
+            try:
+                hosts[name], notes = await find_drift(await plan(step, name, self.part))
+            except BlankHost:
+                notes = ["the host is blank"]
+            except NodeError as error:
+                step.call.warn(f"kept as it was last seen: {error}")
+                notes = [note.partition(": ")[2] for note in step.new.drift if note.startswith(f"{name}: ")]
+            drift.extend(f"{name}: {note}" for note in notes)
+
+        await gather(map(look, step.new.hosts))
+        return {"hosts": {name: state.plain() for name, state in hosts.items()}, "drift": sorted(drift)}

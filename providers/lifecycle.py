@@ -1,0 +1,124 @@
+"""What is common to every kind of resource: typed properties, outputs, partial state and errors.
+
+A resource's outputs are its inputs, echoed because a delete and a read receive nothing else, and `_MEMORY`.
+"""
+
+import importlib
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kubewright.model.errors import KubewrightError
+from kubewright.model.props import SCHEMA_VERSION
+from kubewright.providers import engine, session
+from kubewright.providers.kind import Kind, Step
+
+_KINDS = {"authorities", "preflight", "claim", "etcd", "controlplane", "node", "membership", "manifests", "guard"}
+_MEMORY = {"memory", "secrets", "hostKeys", "unfinished"}
+_BOOKKEEPING = {"__provider", "schemaVersion"}
+
+Values = dict[str, Any]
+
+
+def configure(settings: str | None, masters: str | None) -> None:
+    engine.widen_thread_pool()
+    engine.exit_with_engine()
+    session.configure(settings, masters)
+
+
+def _kind(values: Values) -> Kind[Any]:
+    if values["kind"] not in _KINDS or values["schemaVersion"] > SCHEMA_VERSION:
+        raise KubewrightError("a newer kubewright wrote this stack's state\n  Next: upgrade kubewright")
+    kind: Kind[Any] = importlib.import_module(f"kubewright.providers.{values['kind']}").KIND
+    return kind
+
+
+def _inputs(outputs: Values) -> Values:
+    return {key: value for key, value in outputs.items() if key not in _MEMORY}
+
+
+def _changed(olds: Values, news: Values) -> set[str]:
+    return {key for key in {*olds, *news} - _MEMORY - _BOOKKEEPING if olds.get(key) != news.get(key)}
+
+
+@contextmanager
+def _reporting() -> Iterator[engine.Call]:
+    call = engine.Call.current()
+    try:
+        yield call
+    except KubewrightError as error:
+        call.fail(str(error))
+
+
+def check(olds: Values, news: Values) -> Values:
+    with _reporting():
+        return _kind(news).check(olds, news)
+
+
+def differs(olds: Values, news: Values) -> bool:
+    with _reporting():
+        _kind(olds)
+    if news["kind"] in ("claim", "preflight"):
+        # These are diffed before any other resource is changed, so every node's key is known by then.
+        session.current().remember(olds.get("hostKeys", {}), replace=news["kind"] == "claim")
+    return bool(_changed(olds, news) or olds.get("unfinished"))
+
+
+def _step(call: engine.Call, id_: str, olds: Values | None, news: Values) -> Step[Any]:
+    kind, was = _kind(news), olds or {}
+    session.current().remember(was.get("hostKeys", {}))
+    return Step(
+        id=id_,
+        new=kind.schema.model_validate(news),
+        old=kind.schema.model_validate(olds) if olds else None,
+        unfinished=bool(was.get("unfinished")),
+        memory=dict(was.get("memory", {})),
+        secrets=dict(was.get("secrets", {})),
+        call=call,
+        session=session.current(),
+    )
+
+
+def _outputs(step: Step[Any], inputs: Values, *, unfinished: bool = False) -> Values:
+    memory = {
+        "memory": step.memory,
+        "secrets": step.secrets,
+        "hostKeys": step.session.host_keys(step.new.connections),
+        "unfinished": unfinished,
+    }
+    return inputs | {key: value for key, value in memory.items() if value}
+
+
+def apply(id_: str | None, olds: Values | None, news: Values) -> tuple[str, Values]:
+    with _reporting() as call:
+        kind, step = _kind(news), _step(call, id_ or secrets.token_hex(12), olds, news)
+        # A new password or key is only recorded: it is no reason to touch a host.
+        if olds is None or step.unfinished or _changed(olds, news) - {"connections"}:
+            try:
+                step.session.wait_for(kind.apply(step))
+            except Exception as error:
+                if not kind.records_failure:
+                    raise
+                message = str(error) if isinstance(error, KubewrightError) else f"internal error: {error!r}"
+                call.fail(message, (step.id, _outputs(step, news, unfinished=True)))
+        return step.id, _outputs(step, news)
+
+
+def read(id_: str, outputs: Values) -> tuple[Values, Values]:
+    with _reporting() as call:
+        kind, step, inputs = _kind(outputs), _step(call, id_, outputs, outputs), _inputs(outputs)
+        try:
+            found = step.session.wait_for(kind.read(step))
+        except KubewrightError as error:
+            # What cannot be reached is not gone.
+            call.warn(f"kept as it was last seen: {error}")
+        else:
+            inputs = {key: value for key, value in (inputs | found).items() if key != "drift" or value}
+        return _outputs(step, inputs, unfinished=step.unfinished), inputs
+
+
+def delete(id_: str, outputs: Values) -> None:
+    with _reporting() as call:
+        step = _step(call, id_, outputs, outputs)
+        step.session.wait_for(_kind(outputs).delete(step))

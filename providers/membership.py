@@ -1,0 +1,126 @@
+"""A node as the API knows it: its labels and taints. Deleting it drains the node, then deletes the Node."""
+
+from typing import Any
+
+from kubewright.model import props
+from kubewright.model.errors import NodeError
+from kubewright.model.objects import condition, is_ready
+from kubewright.model.render.node import taint_object
+from kubewright.providers.kind import Kind, Step
+from kubewright.providers.session import abandon_advice, is_abandoned
+from kubewright.remote.together import attempts
+
+_NUDGE_AFTER = 10
+
+
+def node_patch(node: dict[str, Any], new: props.Membership, labels: list[str], taints: list[str]) -> dict[str, Any]:
+    """`labels` and `taints` are those that we may have set before. Any others are not ours to remove."""
+
+    def slot(taint: dict[str, str]) -> tuple[str, str]:
+        return taint["key"], taint["effect"]
+
+    held = node["metadata"].get("labels", {})
+    wanted = dict.fromkeys(labels) | new.labels
+    patch: dict[str, Any] = {}
+    if changed := {key: value for key, value in wanted.items() if held.get(key) != value}:
+        patch["metadata"] = {"labels": changed}
+    present, ours = node["spec"].get("taints", []), [taint_object(taint) for taint in new.taints]
+    slots = {slot(taint_object(taint)) for taint in [*taints, *new.taints]}
+    kept = [taint for taint in present if slot(taint) not in slots]
+
+    def text(taint: dict[str, str]) -> tuple[str, str, str]:
+        return (*slot(taint), taint.get("value", ""))
+
+    if sorted(map(text, present)) != sorted(map(text, [*kept, *ours])):
+        # Taints are one list, so it must not have changed since it was read.
+        patch.setdefault("metadata", {})["resourceVersion"] = node["metadata"]["resourceVersion"]
+        patch["spec"] = {"taints": [*kept, *ours]}
+    return patch
+
+
+class Membership(Kind[props.Membership]):
+    schema = props.Membership
+
+    async def apply(self, step: Step[props.Membership]) -> None:
+        from kubewright.remote.drain import uncordon
+
+        new, api = step.new, step.api()
+        labels = step.memory["labels"] = sorted({*step.memory.get("labels", []), *new.labels})
+        taints = step.memory["taints"] = sorted({*step.memory.get("taints", []), *new.taints})
+        while (patch := node_patch(await self._registered(step), new, labels, taints)) and not await api.patch_node(
+            new.node, patch
+        ):
+            continue
+        step.memory |= {"labels": sorted(new.labels), "taints": new.taints}
+        if step.old:
+            await uncordon(api, new.node)
+        # A node that is down must not keep its labels from being changed.
+        if new.await_ready and (step.old is None or step.unfinished or step.old.drift):
+            await await_ready(step, new.node)
+
+    async def _registered(self, step: Step[props.Membership]) -> dict[str, Any]:
+        name, nudged = step.new.node, False
+        async for waited in attempts(step.limit("node")):
+            if node := await step.api().get("node", name):
+                return node
+            step.call.say(f"{name}: waiting for the kubelet to register")
+            if waited > _NUDGE_AFTER and not nudged:
+                # A kubelet registers only as it starts, so a Node that was deleted needs a restart to come back.
+                nudged = True
+                await step.host(name).run("restart the kubelet", [("systemctl", "restart", "kubelet.service")])
+        cause = f"the kubelet has not registered after {step.limit('node')}s"
+        advice = "check that this node reaches the masters' API port, or raise timeouts.node"
+        raise NodeError(name, "join", cause, advice, await _kubelet_log(step, name))
+
+    async def read(self, step: Step[props.Membership]) -> dict[str, Any]:
+        from kubewright.remote.drain import CORDONED
+
+        node = await step.api().get("node", step.new.node)
+        if not node:
+            return {"drift": ["the Node does not exist"]}
+        patch = node_patch(node, step.new, [], [])
+        drift = [f"label {key} was changed" for key in patch.get("metadata", {}).get("labels", {})]
+        drift += ["its taints were changed"] * ("spec" in patch)
+        drift += ["it was left cordoned"] * (CORDONED in node["metadata"].get("annotations", {}))
+        return {"drift": drift}
+
+    async def delete(self, step: Step[props.Membership]) -> None:
+        from kubewright.remote.drain import drain
+        from kubewright.remote.ssh import Unreachable
+
+        name, api, settings = step.new.node, step.api(), step.session.settings
+        if not is_abandoned(name):
+            # Deleting the Node starts its pods elsewhere. If it is only cut off, they would then run twice.
+            try:
+                await step.session.host(step.new.connections[name], None).run("remove", [])
+            except Unreachable as error:
+                raise NodeError(name, "remove", error.cause, abandon_advice(name, error.advice)) from None
+            node = await api.get("node", name)
+            if node and condition(node, "Ready").get("status") != "Unknown":
+                async with step.session.gate.passing(name):
+                    step.call.say(f"{name}: draining")
+                    await drain(api, name, step.limit("drain"), force=settings.drain_force, warn=step.call.warn)
+        await api.kubectl(f"delete Node {name}", "delete", "node", name, "--ignore-not-found")
+
+
+async def await_ready(step: Step[Any], name: str) -> None:
+    reason = ""
+    async for _ in attempts(step.limit("network")):
+        node = await step.api().get("node", name)
+        if is_ready(node):
+            return
+        said = condition(node, "Ready").get("message", "the Node has no status")
+        if said != reason:
+            step.call.say(f"{name}: waiting for it to be Ready: {said}")
+        reason = said
+    cause = f"not Ready after {step.limit('network')}s: {reason}"
+    advice = f"see 'kubectl describe node {name}', or raise timeouts.network"
+    raise NodeError(name, "wait for Ready", cause, advice, await _kubelet_log(step, name))
+
+
+async def _kubelet_log(step: Step[Any], name: str) -> str:
+    log = await step.host(name).run("read the log", [("journalctl", "-u", "kubelet", "-n", "8", "-o", "cat")])
+    return "\n".join(line[:400] for line in log.splitlines())
+
+
+KIND = Membership()

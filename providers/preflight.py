@@ -1,0 +1,84 @@
+"""Checks across all nodes. Every change to a host waits for them."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from kubewright.model import props
+from kubewright.model.errors import InputError, KubewrightError, NodeError
+from kubewright.model.requirements import FIXED_BECAUSE
+from kubewright.providers.kind import Kind, Step
+from kubewright.providers.session import is_abandoned
+from kubewright.providers.unknown import known
+from kubewright.remote.together import gather
+
+
+def refusals(olds: dict[str, Any], news: dict[str, Any]) -> Iterator[str]:
+    """The edits that no live cluster survives, as far as state shows them."""
+    for key, was in olds["fixed"].items():
+        if known(now := news["fixed"].get(key, was)) and now != was:
+            reason = FIXED_BECAUSE.get(key) or FIXED_BECAUSE[key.partition(".")[0]]
+            yield (
+                f"{key} cannot change from {was} to {now} on a live cluster: {reason}\n"
+                "  Next: put the old value back, or run 'pulumi destroy' and build the cluster anew"
+            )
+    holders = {node["place"]: name for name, node in olds["nodes"].items()}
+    for name, node in news["nodes"].items():
+        was = olds["nodes"].get(name, {})
+        if known(node["place"]) and (holder := holders.get(node["place"], name)) != name and not is_abandoned(holder):
+            yield (
+                f"{name}: {node['place']} is node {holder}, and a node cannot be renamed or take another's host\n"
+                f"  Next: remove {holder}, run 'pulumi up', then add {name}"
+            )
+        elif was.get("master") and known(node["addresses"]) and node["addresses"][0] != was["addresses"][0]:
+            yield (
+                f"{name}: a master's address cannot change: etcd knows this one as {was['addresses'][0]}\n"
+                f"  Next: keep it with 'address: {was['addresses'][0]}', or add a new master and remove this one"
+            )
+
+
+class Preflight(Kind[props.Preflight]):
+    schema = props.Preflight
+    records_failure = False
+
+    def check(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+        if olds and (refused := list(refusals(olds, news))):
+            raise InputError.listing(refused)
+        return news
+
+    async def apply(self, step: Step[props.Preflight]) -> None:
+        from kubewright.remote.survey import survey
+
+        new, old = step.new, step.old
+        # A node that stays as it is need not answer, so that a dead one does not hold up work on the others.
+        settled = old.nodes if old and old.requirements == new.requirements else {}
+        names = [name for name, node in new.nodes.items() if settled.get(name) != node]
+        step.call.say(f"checking {', '.join(names) if len(names) < 6 else f'{len(names)} hosts'}")
+        hosts = [step.session.host(new.connections[name], None) for name in names]
+        facts, problems = await survey(hosts, new.nodes, new.requirements, new.cluster)
+
+        reports = [str(NodeError(one.node, one.check, one.cause, one.fix)) for one in problems]
+        if not step.session.settings.file_server:
+            for architecture in sorted({found.architecture for found in facts.values()}):
+                reports += step.session.assets.problems(new.requirements.assets.get(architecture, []))
+        if reports:
+            raise KubewrightError("\n".join(["no host was changed, because:", *dict.fromkeys(reports)]))
+
+    async def read(self, step: Step[props.Preflight]) -> dict[str, Any]:
+        """Logs in only to pick up a host key that has been trusted anew. The claims report what is wrong."""
+        await self._on_each(step, ("true",))
+        return {}
+
+    async def delete(self, step: Step[props.Preflight]) -> None:
+        """A run that was killed while claiming a host leaves a claim that no resource knows of."""
+        await self._on_each(step, ("unclaim", step.new.cluster))
+
+    async def _on_each(self, step: Step[props.Preflight], call: tuple[str, ...]) -> None:
+        async def visit(connection: str) -> None:
+            with contextlib.suppress(NodeError):
+                await step.session.host(connection, None).run("visit", [call], script="claim")
+
+        await gather(visit(connection) for name, connection in step.new.connections.items() if not is_abandoned(name))
+
+
+KIND = Preflight()

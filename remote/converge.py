@@ -1,0 +1,149 @@
+"""The one way in which a host is changed: observe, stage, swap, restart, check, and go back if the check fails."""
+
+import base64
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from kubewright.model.changes import Changes, Observed, decide, fingerprint
+from kubewright.model.errors import NodeError
+from kubewright.model.hoststate import File, HostState, materialise
+from kubewright.model.pki import Keyring
+from kubewright.remote.host import Call, Host
+from kubewright.remote.observe import observe
+from kubewright.remote.ssh import Unreachable
+from kubewright.remote.transfer import Supply, transfer
+
+Hook = Callable[[], Awaitable[None]]
+_SETTLE = 2
+"""Seconds for which a restarted unit must stay up before the files that worked are let go."""
+
+
+@dataclass(frozen=True)
+class Means:
+    keyring: Keyring
+    issued: str
+    supply: Supply
+    unit_timeout: int
+    progress: Callable[[str], None]
+
+
+class Convergence:
+    """One part of one host. `stage` is the slow step and disturbs nothing; `apply` is the short one that does."""
+
+    def __init__(self, host: Host, part: str, state: HostState, means: Means, seen: Observed) -> None:
+        self.host, self.part, self.state, self._means, self.seen = host, part, state, means, seen
+        self.files: dict[str, File] = materialise(state, means.keyring, host.name, means.issued, seen.architecture)
+        self.changes: Changes = decide(state, self.files, seen)
+        self._needed = bool(self.changes) or seen.unfinished
+
+    @classmethod
+    async def plan(cls, host: Host, part: str, state: HostState, means: Means) -> "Convergence":
+        return cls(host, part, state, means, await observe(host, part, state))
+
+    async def replan(self) -> "Convergence":
+        """After something else has stopped a unit. What was staged stays staged."""
+        return await self.plan(self.host, self.part, self.state, self._means)
+
+    @property
+    def disturbs(self) -> bool:
+        """Whether applying restarts something that has been serving."""
+        return self.seen.installed and bool(self.changes.restart)
+
+    async def stage(self) -> None:
+        if not self._needed:
+            return
+        write = self.changes.write
+        calls: list[Call] = [("lock",), ("begin", self.part)]
+        calls += [("take_tree", path, kind) for path, kind in sorted(self.state.trees.items())]
+        calls += [("take_unit", name) for name in self._by_stage(list(self.state.units))]
+        calls += [("take_path", path) for path in self.files if path in write or path not in self.seen.own_paths]
+        for path, file in write.items():
+            if file.content is not None:
+                calls.append(("stage_text", path, file.mode, base64.b64encode(file.content).decode()))
+        await self.host.run("stage files", calls, script="stage", timeout=400)
+
+        programs = {path: file.sha256 for path, file in write.items() if file.content is None}
+        archives = [self.state.images[path].sha256 for path in self.changes.images]
+        if programs or archives:
+            self._say(f"copying {len(programs)} programs" + (f" and {len(archives)} image archives" * bool(archives)))
+            await transfer(self.host, self._means.supply, programs, archives)
+
+    async def apply(self, *, reversible: bool = True, before_check: Hook | None = None) -> None:
+        """`before_check` runs between a restart and its health check."""
+        if not self._needed:
+            return
+        try:
+            await self._swap()
+            healthy = await self._start(self.changes.restart, with_images=True, before_check=before_check)
+            await self._commit(healthy)
+        except Unreachable:
+            raise
+        except NodeError as error:
+            if not (reversible and self.seen.installed):
+                raise
+            outcome = await self._go_back()
+            raise NodeError(error.node, error.step, f"{error.cause}. {outcome}", error.advice, error.log) from None
+
+    async def _run(self, step: str, calls: list[Call], timeout: float = 400) -> str:
+        return await self.host.run(step, [("resume", self.part), *calls], script="apply", timeout=timeout)
+
+    async def _swap(self) -> None:
+        changes = self.changes
+        calls: list[Call] = [("lock",), ("flush", *changes.write)]
+        calls += [("mark", name) for name in changes.restart]
+        calls += [("retire", name) for name in changes.retire]
+        calls += [("swap", path) for path in changes.write]
+        calls += [("remove", path) for path in changes.remove]
+        calls += [("enable", name) for name in changes.enable]
+        await self._run("swap files", [*calls, ("reload",)])
+
+    async def _start(
+        self, names: list[str], *, with_images: bool = False, before_check: Hook | None = None
+    ) -> list[list[str]]:
+        """Restart stage by stage. Returns each unit with the process that was found healthy."""
+        units, limit, healthy = self.state.units, self._means.unit_timeout, []
+        for stage in sorted({unit.stage for unit in units.values()}):
+            if now := [name for name in names if units[name].stage == stage]:
+                self._say(f"waiting for {', '.join(now)} to be healthy")
+                calls: list[Call] = [("restart", *now)]
+                if before_check:
+                    await self._run(f"start {', '.join(now)}", [calls.pop()])
+                    await before_check()
+                calls += [("await", name, limit, *(units[name].check or ["true"])) for name in now]
+                output = await self._run(f"start {', '.join(now)}", calls, timeout=(limit + 100) * len(now))
+                healthy += [line.split() for line in output.splitlines()]
+            if with_images and self.changes.images and units["containerd"].stage == stage:
+                await self._import_images()
+        return healthy
+
+    async def _import_images(self) -> None:
+        self._say("importing images")
+        archives = [self.state.images[path] for path in self.changes.images]
+        await self._run("import images", [("import_images", a.sha256, *a.names) for a in archives], timeout=1800)
+
+    async def _commit(self, healthy: list[list[str]]) -> None:
+        calls: list[Call] = [("sleep", _SETTLE)] if self.disturbs else []
+        calls += [("still", *unit) for unit in healthy]
+        calls += [("lock",)]
+        calls += [("started", name, fingerprint(unit, self.files)) for name, unit in self.state.units.items()]
+        calls += [("holds", "paths", *self.files), ("holds", "units", *self.state.units), ("commit",)]
+        await self._run("confirm", calls)
+
+    async def _go_back(self) -> str:
+        self._say("putting the previous files back")
+        try:
+            names = (await self._run("go back", [("lock",), ("restore",)])).split()
+            known = [name for name in names if name in self.state.units]
+            retired = [call for name in names if name not in known for call in (("enable", name), ("restart", name))]
+            await self._run("go back", list(retired))
+            await self._start(known)
+            await self._run("go back", [("lock",), ("restored",)])
+        except NodeError as error:
+            return f"Going back to the previous files failed too ({error.cause})"
+        return "The previous files are back and running"
+
+    def _by_stage(self, names: list[str]) -> list[str]:
+        return sorted(names, key=lambda name: (self.state.units[name].stage, name))
+
+    def _say(self, text: str) -> None:
+        self._means.progress(f"{self.host.name}: {text}")

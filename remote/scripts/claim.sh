@@ -1,0 +1,24 @@
+# shellcheck shell=sh disable=SC2154
+
+claim() { # CLUSTER CLUSTER_NAME NODE ID. Prints the id that holds, which is an earlier one if a run was cut off.
+    if [ ! -e "$state/claim" ]; then
+        mkdir -p "$state"
+        chmod 700 "$state"
+        printf 'version=1\ncluster=%s\nclusterName=%s\nnode=%s\nid=%s\n' "$@" >"$state/claim.$$"
+        sync "$state/claim.$$"
+        # Unlike a rename, a link fails if another stack got there first.
+        ln "$state/claim.$$" "$state/claim" || true
+        rm "$state/claim.$$"
+    fi
+    own "$1" "$3"
+    claimed id
+}
+
+show_claim() { each "$state/claim"; }
+
+# Drops a claim that nothing was built on.
+unclaim() { # CLUSTER
+    [ "$(claimed cluster)" = "$1" ] && [ ! -e "$state/ledger" ] || return 0
+    rm -f "$state/lock" "$state"/claim*
+    rmdir "$state"
+}

@@ -1,0 +1,63 @@
+# shellcheck shell=sh
+# Sent ahead of every script. The scripts define functions; the caller appends quoted calls to them.
+#
+# What kubewright keeps on a host, all below $state (format 1, the version being in `claim`):
+#   claim        key=value lines: version, cluster, clusterName, node, id
+#   ledger       "KIND PATH" lines, written before the change that they describe, and undone by the reset
+#   originals/   files that were there before ours
+#   before/      host settings as they were
+#   parts/NAME/  the paths and units of one part, and the journal of a change that is under way
+#   started/     for each unit, the fingerprint of the files with which it was last found healthy
+set -eu
+state=/var/lib/kubewright
+
+fail() { # CAUSE ADVICE [STATUS]
+    printf 'kubewright-cause: %s\nkubewright-advice: %s\n' "$1" "$2" >&2
+    exit "${3:-70}"
+}
+
+have() { command -v "$1" >/dev/null; }
+present() { [ -e "$1" ] || [ -L "$1" ]; }
+claimed() { sed -n "s/^$1=//p" "$state/claim" 2>/dev/null || true; }
+digest() { sha256sum | cut -c1-64; }
+listed() { grep -qxF -- "$1" "$2" 2>/dev/null; }
+append() { listed "$1" "$2" || printf '%s\n' "$1" >>"$2"; }
+each() { [ ! -e "$1" ] || cat "$1"; }
+
+# A file's new and old versions lie beside it, so that swapping is a rename within one file system.
+staged() { printf '%s/.%s.kubewright-new' "${1%/*}" "${1##*/}"; }
+backup() { printf '%s/.%s.kubewright-old' "${1%/*}" "${1##*/}"; }
+original() { printf '%s/originals/%s' "$state" "$(printf %s "$1" | digest)"; }
+
+occupied() { # Whether a path is anything but absent or an empty folder.
+    present "$1" || return 1
+    [ ! -d "$1" ] || [ -n "$(find "$1/" -mindepth 1 -maxdepth 1 ! -name lost+found | head -n 1)" ]
+}
+
+own() { # CLUSTER NODE
+    [ -e "$state/claim" ] || fail "the host is blank: it does not hold this node" \
+        "if it was reinstalled, run 'pulumi up --refresh'; if its 'host' is wrong, correct it" 71
+    [ "$(claimed cluster)" = "$1" ] && [ "$(claimed node)" = "$2" ] ||
+        fail "the host belongs to node $(claimed node) of cluster $(claimed clusterName), so it was left alone" \
+            "check this node's 'host', and that the right stack is selected"
+    [ "$(claimed version)" = 1 ] || fail "a newer kubewright set this host up" "upgrade kubewright"
+}
+
+# A run that was cut off may have left a script running. Only short steps lock, so that a dead connection cannot hold it.
+lock() {
+    exec 9>>"$state/lock"
+    flock -w 300 9 || fail "another run is changing this host" "wait for it to end, then run the command again"
+}
+
+record() { append "$1 $2" "$state/ledger"; }
+recorded() { listed "$1 $2" "$state/ledger"; }
+
+# Puts back what was at a path before kubewright, which may be nothing.
+give_back() {
+    if recorded file "$1"; then
+        rm -f "$1"
+    elif present "$(original "$1")"; then
+        cp -a "$(original "$1")" "$(staged "$1")"
+        mv -fT "$(staged "$1")" "$1"
+    fi
+}

@@ -1,0 +1,36 @@
+# shellcheck shell=sh disable=SC2154
+# Read-only. Prints "KIND VALUES..." lines; a path comes last, since it may hold spaces.
+
+observe_part() {
+    echo "machine $(uname -m)"
+    each "$state/parts/$1/paths" | sed 's/^/own-path /'
+    each "$state/parts/$1/units" | sed 's/^/own-unit /'
+    for other in "$state"/parts/*; do
+        [ "${other##*/}" = "$1" ] || each "$other/paths" | sed 's/^/shared-path /'
+    done
+    [ ! -e "$state/parts/$1/installed" ] || echo installed
+    [ ! -e "$state/parts/$1/unfinished" ] || echo unfinished
+}
+
+observe_files() {
+    for path; do
+        if [ -f "$path" ]; then printf 'file %s %s %s\n' "$(digest <"$path")" "$(stat -Lc %a "$path")" "$path"; fi
+    done
+}
+
+observe_unit() { # UNIT PROGRAM
+    shown=$(systemctl show -p ActiveState -p UnitFileState -p MainPID "$1.service")
+    pid=$(echo "$shown" | sed -n 's/^MainPID=//p')
+    program=current
+    # shellcheck disable=SC3013
+    [ -z "$2" ] || [ "/proc/$pid/exe" -ef "$2" ] || program=other
+    echo "unit $1 $(echo "$shown" | tr '\n' ' ') Program=$program Started=$(each "$state/started/$1")"
+}
+
+observe_images() {
+    systemctl is-active --quiet containerd.service || return 0
+    timeout 30 ctr -n k8s.io images ls 2>/dev/null |
+        sed -n 's/^\([^ ]*\) .*kubewright\.io\/archive=\([0-9a-f]*\).*/image \1 \2/p'
+}
+
+show_text() { head -c 262144 "$1" | base64 | tr -d '\n' && echo; }

@@ -1,0 +1,168 @@
+# shellcheck shell=sh disable=SC2154
+# Undoes what the ledger lists. Each step can run twice, and the claim goes last, so a cut-off reset can be repeated.
+
+entries() { each "$state/ledger" | sed -n "s/^$1 //p"; }
+before=$state/before
+ours='KUBE-|KUBEWRIGHT-|CNI-(HOSTPORT|DN|SN)-|cali-|FLANNEL-'
+
+stop_unit() {
+    [ -e "/etc/systemd/system/$1.service" ] || return 0
+    systemctl disable --quiet --now "$1.service"
+    # containerd leaves its shims running when it stops.
+    systemctl kill --signal=KILL "$1.service" 2>/dev/null || true
+    systemctl reset-failed "$1.service" 2>/dev/null || true
+}
+
+pod_cgroups() { find /sys/fs/cgroup/kubepods* /sys/fs/cgroup/*/kubepods* -depth "$@" 2>/dev/null || true; }
+
+kill_pods() {
+    for _ in $(seq 150); do
+        pids=$(pod_cgroups -name cgroup.procs -exec cat {} + | sort -u | grep -vx 0 || true)
+        [ -n "$pids" ] || break
+        # shellcheck disable=SC2086
+        kill -KILL $pids 2>/dev/null || true
+        sleep 0.2
+    done
+    [ -z "$pids" ] || fail "processes of pods cannot be ended: $(echo "$pids" | tr '\n' ' ')" \
+        "reboot the host, then run the command again"
+    systemctl stop kubepods.slice 2>/dev/null || true
+    pod_cgroups -type d -exec rmdir {} +
+}
+
+mounts_below() { # Deepest first, with the kernel's escapes undone.
+    cut -d' ' -f5 /proc/self/mountinfo | sort -r | sed 's/\\/\\0/g' | while read -r point; do
+        case $point in *\\*) point=$(printf %b "$point") ;; esac
+        case $point in "$1"*) printf '%s\n' "$point" ;; esac
+    done
+}
+
+unmount_below() { # PREFIX
+    # Private first, or unmounting a volume's submounts would spread to the place that it was bound from.
+    mounts_below "$1" | while IFS= read -r point; do mount --make-private "$point" 2>/dev/null || true; done
+    for _ in 1 2 3; do
+        mounts_below "$1" | while IFS= read -r point; do
+            timeout 20 umount "$point" 2>/dev/null || umount --lazy --no-canonicalize "$point" 2>/dev/null || true
+        done
+    done
+    left=$(mounts_below "$1" | head -n 1)
+    [ -z "$left" ] || fail "$left cannot be unmounted, so nothing around it was deleted" \
+        "unmount it on the host, then run the command again"
+}
+
+empty_tree() { # The folder itself stays, for it may be a disk or a link to one.
+    [ -d "$1" ] || return 0
+    tree=$(readlink -f "$1")
+    [ "$tree" != / ] || fail "$1 leads to /" "remove that link, then run the command again"
+    unmount_below "$tree/"
+    find "$tree" -mindepth 1 -maxdepth 1 ! -name lost+found -exec rm -rf --one-file-system {} +
+}
+
+remove_rules() { # iptables|ip6tables
+    have "$1-save" || return 0
+    # Only our chains and the jumps to them: saving and restoring whole tables would rewrite the host's own rules.
+    "$1-save" 2>/dev/null | awk -v ours="^($ours)" '
+        /^\*/ { table = $0; flush = jumps = drop = "" }
+        /^:/ && substr($1, 2) ~ ours { flush = flush $1 " - [0:0]\n"; drop = drop "-X " substr($1, 2) "\n" }
+        /^-A/ && $2 !~ ours {
+            mine = $0 ~ /--comment "?cali:/
+            for (i = 3; i < NF; i++) if (($i == "-j" || $i == "-g") && $(i + 1) ~ ours) mine = 1
+            if (mine) jumps = jumps "-D" substr($0, 3) "\n"
+        }
+        /^COMMIT/ && flush jumps != "" { printf "%s\n%s%s%sCOMMIT\n", table, flush, jumps, drop }
+    ' | "$1-restore" --noflush
+}
+
+remove_tables() {
+    have nft || return 0
+    nft list tables | while read -r _ family table; do
+        case $table in
+        kube-proxy | kubewright | calico | flannel-ipv[46] | cni_hostport) nft delete table "$family" "$table" ;;
+        filter | nat | mangle | raw)
+            # iptables creates a table and its built-in chains on first use.
+            known=$(sed -n "/^table $family $table {/,/^}/p" "$before/chains")
+            for chain in INPUT FORWARD OUTPUT PREROUTING POSTROUTING; do
+                rules=$(nft list chain "$family" "$table" $chain 2>/dev/null) || continue
+                echo "$known" | grep -q "chain $chain {" && continue
+                echo "$rules" | grep -Eqv '[{}]$|policy accept;$|^$' || nft delete chain "$family" "$table" $chain
+            done
+            [ -n "$known" ] || [ "$(nft list table "$family" "$table" | wc -l)" != 2 ] || nft delete table "$family" "$table"
+            ;;
+        esac
+    done
+}
+
+reset_network() {
+    unmount_below /run/netns/cni-
+    rm -f /run/netns/cni-* /etc/cni/net.d/10-kubewright.conflist
+    if [ -e /sys/class/net/kube-ipvs0 ]; then timeout 60 kube-proxy --cleanup >/dev/null 2>&1 || true; fi
+    for link in /sys/class/net/*; do
+        link=${link##*/}
+        listed "$link" "$before/links" && continue
+        case $link in
+        cni0 | kube-ipvs0 | flannel.* | flannel-* | vxlan*.calico | cali*) ip link del "$link" 2>/dev/null || true ;;
+        tunl0) ip addr flush dev tunl0 && ip link set tunl0 down ;;
+        esac
+    done
+    # 107 marks the bridge network's routes. Calico's are 80, and BIRD's.
+    protos=107
+    ! recorded tree /var/lib/calico || protos='107 80 bird'
+    for proto in $protos; do
+        for family in -4 -6; do ip $family route flush proto "$proto" 2>/dev/null || true; done
+    done
+    remove_rules iptables
+    [ ! -d /proc/sys/net/ipv6 ] || remove_rules ip6tables
+    remove_tables
+    if have ipset; then ipset list -n 2>/dev/null | grep -E '^(KUBE-|cali)' | xargs -rn1 ipset destroy || true; fi
+}
+
+reset_settings() {
+    lib=/usr/local/lib/kubewright
+    for file in /etc/hosts /etc/chrony/chrony.conf /etc/chrony.conf /etc/systemd/timesyncd.conf; do
+        grep -qx '# BEGIN kubewright' "$file" 2>/dev/null || continue
+        "$lib/block.sh" "$file" </dev/null
+        case $file in
+        *chrony*) systemctl try-restart chronyd.service ;;
+        *timesyncd*) systemctl try-restart systemd-timesyncd.service ;;
+        esac
+    done
+    while read -r key value; do
+        [ "$(cat "/proc/sys/$key" 2>/dev/null || echo "$value")" = "$value" ] || echo "$value" >"/proc/sys/$key"
+    done <"$before/sysctls"
+    hostname -F "$before/hostname" || hostnamectl set-hostname --transient "$(cat "$before/hostname")"
+    while read -r device _; do swapon "$(printf %b "$device")" 2>/dev/null || true; done <"$before/swaps"
+}
+
+reset_host() { # CLUSTER ID. Prints "blank", "foreign" or "reset".
+    if [ ! -e "$state/claim" ]; then
+        rmdir "$state" 2>/dev/null || true
+        echo blank && return
+    fi
+    [ "$(claimed cluster)" = "$1" ] && [ "$(claimed id)" = "$2" ] || { echo foreign && return; }
+    own "$1" "$(claimed node)"
+    lock
+
+    # In reverse, so that the kubelet stops before the runtime, and etcd last.
+    for unit in kubelet $(entries unit | tac); do ! recorded unit "$unit" || stop_unit "$unit"; done
+    if [ -e "$before/links" ]; then
+        kill_pods
+        reset_network
+        reset_settings
+    fi
+    { entries file && entries replaced; } | while IFS= read -r path; do
+        give_back "$path"
+        rm -f "$(staged "$path")"* "$(backup "$path")"
+    done
+    systemctl daemon-reload
+    # A master's first tree is etcd's data, which so goes last.
+    entries tree | tac | while IFS= read -r path; do empty_tree "$path"; done
+    empty_tree /run/kubewright
+    { echo /run/kubewright && entries folder; } | sort -r | while IFS= read -r path; do
+        rmdir "$path" 2>/dev/null || true
+    done
+
+    rm -f "$state/ledger" "$before/links"
+    find "$state" -mindepth 1 -maxdepth 1 ! -name claim -exec rm -rf --one-file-system {} +
+    rm "$state/claim"
+    rmdir "$state" 2>/dev/null || true
+    echo reset
+}
