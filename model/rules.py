@@ -26,6 +26,16 @@ _TAKEN_PORTS = {
     6444: "kubewright itself",
     **dict.fromkeys(range(10248, 10260), "the kubelet and the other components"),
 }
+_OWN_FLAGS = {
+    "etcd": {"data-dir": "dataDirs.etcd", "wal-dir": "dataDirs.etcd", "name": "the node's name"}
+    | dict.fromkeys(
+        ["initial-cluster", "initial-cluster-state", "initial-advertise-peer-urls", "force-new-cluster"], "masters"
+    ),
+    "apiServer": {"secure-port": "api.port", "service-cluster-ip-range": "network.serviceCidr"},
+    "controllerManager": {"cluster-cidr": "network.podCidr", "service-cluster-ip-range": "network.serviceCidr"},
+    "kubelet": {"root-dir": "dataDirs.kubelet", "hostname-override": "the node's name"},
+    "containerd": {"root": "dataDirs.containerd", "state": "dataDirs.containerd"},
+}
 _OUR_STATE = PurePosixPath("/var/lib/kubewright")
 # A reset empties a data directory, so none may be one of the first group, or lie anywhere in the second.
 _SHARED_DIRS = (
@@ -197,11 +207,24 @@ def _extra_files(config: ClusterConfig) -> Iterator[Problem]:
     # Sorted by their parts, the paths within a directory come straight after it.
     outer: tuple[list[str], int] | None = None
     for parts, index in sorted((file.path.split("/"), index) for index, file in enumerate(config.extra_files)):
-        if outer and parts[: len(outer[0])] == outer[0]:
+        if PurePosixPath("/".join(parts)).is_relative_to(_OUR_STATE):
+            yield ("extraFiles", index, "path"), f"{_OUR_STATE} holds kubewright's own records"
+        elif outer and parts[: len(outer[0])] == outer[0]:
             relation = "is also the path of" if parts == outer[0] else "lies within the file"
             yield ("extraFiles", index, "path"), f"{'/'.join(parts)} {relation} extraFiles[{outer[1]}]"
         else:
             outer = parts, index
+
+
+def _own_settings(config: ClusterConfig) -> Iterator[Problem]:
+    """Settings that other parts rely on. Changing a data folder this way would hide the data, and a reset miss it."""
+    for component, flags in config.extra_args.model_dump().items():
+        for flag in flags:
+            if instead := _OWN_FLAGS.get(component, {}).get(flag):
+                yield ("extraArgs", component, flag), f"is set by kubewright, from {instead}"
+    for path, holder in [((), config), *_nodes(config)]:
+        for key in {"root", "state"} & set(holder.overrides.containerd):
+            yield (*path, "overrides", "containerd", key), "is set by kubewright; use dataDirs.containerd"
 
 
 def _taints(config: ClusterConfig) -> Iterator[Problem]:
@@ -259,5 +282,6 @@ _RULES: list[tuple[Callable[[ClusterConfig], Iterable[Problem]], tuple[str, ...]
     (_ports, ("nodePortRange", "port")),
     (_data_dirs, ("dataDirs",)),
     (_extra_files, ()),
+    (_own_settings, ()),
     (_taints, ()),
 ]

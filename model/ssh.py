@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, WithJsonSchema, field_validator, model_validator
+from pydantic import AfterValidator, Field, SecretStr, WithJsonSchema, field_validator, model_validator
 
 from kubewright.model.fields import Host, Line, LocalPath, Port, Section
 
@@ -17,10 +17,6 @@ _HOST_KEY = r"SHA256:[A-Za-z0-9+/]{43}=?|(ssh|ecdsa)-[-\w@.]+ +AAAA[A-Za-z0-9+/]
 _KEY_SOURCES = frozenset({"private_key", "private_key_path", "agent"})
 
 
-def _digits_as_text(value: Any) -> Any:
-    return str(value) if isinstance(value, int) and not isinstance(value, bool) else value
-
-
 def _typeable(secret: SecretStr) -> SecretStr:
     if re.search(r"[\x00\r\n\ud800-\udfff]", secret.get_secret_value()):
         raise ValueError("must be one line")
@@ -29,9 +25,8 @@ def _typeable(secret: SecretStr) -> SecretStr:
 
 Password = Annotated[
     SecretStr,
-    BeforeValidator(_digits_as_text),
     AfterValidator(_typeable),
-    WithJsonSchema({"type": ["string", "integer"], "format": "password", "writeOnly": True}),
+    WithJsonSchema({"type": "string", "format": "password", "writeOnly": True}),
 ]
 
 

@@ -10,6 +10,11 @@ from kubewright.providers.session import abandon_advice, is_abandoned
 _BLANK = "the host is blank"
 
 
+def moved_to_blank(node: str, old: str, new: str) -> NodeError:
+    advice = "put the old host back. To move a node, remove it, run 'pulumi up', then add it with the new host"
+    return NodeError(node, "change host", f"{new} is a blank machine, and this node is installed on {old}", advice)
+
+
 class Claim(Kind[props.Claim]):
     schema = props.Claim
     # State must go on pointing at the machine that holds the node, or a later delete would miss it.
@@ -27,12 +32,7 @@ class Claim(Kind[props.Claim]):
         for problem in ownership(new.node, facts, new.cluster):
             raise NodeError(new.node, "claim the host", problem.cause, problem.fix)
         if old and not facts.claim and _BLANK not in old.drift:
-            raise NodeError(
-                new.node,
-                "change host",
-                f"{new.place} is a blank machine, and this node is installed on {old.place}",
-                "put the old host back. To move a node, remove it, run 'pulumi up', then add it with the new host",
-            )
+            raise moved_to_blank(new.node, old.place, new.place)
         call = ("claim", new.cluster, new.cluster_name, new.node, step.id)
         held = (await host.run("claim the host", [call], script="claim")).strip()
         if old is None:

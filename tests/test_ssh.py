@@ -60,7 +60,7 @@ def refusal(kind, **ssh):
     ("shared", "own", "merged"),
     [
         ({}, {}, {}),
-        ({"user": "a", "password": 123456}, {"port": 2}, {"user": "a", "password": "123456", "port": 2}),
+        ({"user": "a", "password": "123456"}, {"port": 2}, {"user": "a", "password": "123456", "port": 2}),
         ({"privateKeyPath": "k", "sudoPassword": "s"}, {"password": "p"}, {"password": "p"}),
         ({"privateKeyPath": "k", "password": "p"}, {"privateKey": "t"}, {"privateKey": "t", "password": "p"}),
         ({"privateKey": "t"}, {"agent": True}, {"agent": True}),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kubewright.model import paths
 from kubewright.model.certificates import leaves
-from kubewright.model.config import Node
+from kubewright.model.config import ExtraFile, Node
 from kubewright.model.errors import InputError
 from kubewright.model.hoststate import HostState, Unit
 from kubewright.model.render.blueprint import Blueprint
@@ -25,23 +25,29 @@ class Part:
         return Files(self, unit)
 
     def finish(self, *, takes_loose_files: bool = False) -> HostState:
+        state = self._state
         for extra in self.config.extra_files:
-            if extra.unit in self._state.units or (extra.unit is None and takes_loose_files):
-                self._add_extra(extra.path, extra.content or "", extra.unit, extra.mode, extra.secret)
+            if extra.path == "/etc/hosts" or (extra.path in state.paths() and extra.path not in state.files):
+                raise InputError(f"extraFiles: {extra.path} is a file that kubewright installs, and cannot be replaced")
+            readers = [name for name, unit in state.units.items() if extra.path in unit.needs]
+            if extra.unit in state.units or (extra.unit is None and takes_loose_files):
+                self._add_extra(extra)
+            elif extra.path in state.files:
+                # Two parts of one host would overwrite each other's version for ever.
+                hint = f"; to replace it, say 'unit: {readers[0]}'" if readers else ""
+                raise InputError(f"extraFiles: {extra.path} is a file that kubewright installs{hint}")
         for unit in self._state.units.values():
             unit.needs = sorted(set(unit.needs))
         return self._state
 
-    def _add_extra(self, path: str, text: str, unit: str | None, mode: str | None, secret: bool) -> None:
+    def _add_extra(self, extra: ExtraFile) -> None:
         state = self._state
-        state.files.pop(path, None)
-        if path in state.paths():
-            raise InputError(f"extraFiles: {path} is a program, certificate or key that kubewright installs")
-        (state.secret_files if secret else state.files)[path] = text
-        if mode:
-            state.modes[path] = mode
-        if unit:
-            state.units[unit].needs.append(path)
+        state.files.pop(extra.path, None)
+        (state.secret_files if extra.secret else state.files)[extra.path] = extra.content or ""
+        if extra.mode:
+            state.modes[extra.path] = extra.mode
+        if extra.unit:
+            state.units[extra.unit].needs.append(extra.path)
 
 
 class Files:

@@ -13,7 +13,8 @@ find / -xdev \( -path /var/log/journal -o -path /var/lib/systemd -o -path /tmp -
     -o -printf '%p %y %m %l\n' | sort
 echo '# contents'; find /etc /root /usr/local /opt -xdev -type f -exec cksum {} + | sort -k3
 echo '# units'; systemctl list-unit-files --no-legend --state=enabled,disabled,transient | grep -v scope | tr -s ' '
-systemctl list-units --no-legend --plain --state=running,failed --type=service | cut -d' ' -f1 | grep -v -e user -e dbus -e logind
+systemctl list-units --no-legend --plain --state=running,failed --type=service | cut -d' ' -f1 |
+    grep -v -e user -e dbus -e logind
 echo '# processes'; ps -eo comm= | grep -E 'kube|containerd|etcd|coredns|pause|sleep|httpd' | sort
 echo '# mounts'; cut -d' ' -f5 /proc/self/mountinfo | grep -v -e ^/run/user -e ^/run/credentials | sort
 echo '# links'; ls /sys/class/net

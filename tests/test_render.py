@@ -1,0 +1,190 @@
+"""What hosts are told to hold, for a config and a release."""
+
+import random
+import tomllib
+
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kubewright.model.errors import InputError
+from kubewright.model.reading import parse_config
+from kubewright.model.release import Release
+from kubewright.model.render import controlplane, etcd, node
+from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.render.text import flags, merge, to_yaml
+
+PROGRAMS = {
+    "k8s": ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "kubectl"],
+    "etcd": ["etcd", "etcdctl"],
+    "containerd": ["containerd", "ctr"],
+    "runc": ["runc"],
+    "cni": ["bridge"],
+}
+
+
+def nodes(prefix, count, start):
+    return [{"name": f"{prefix}{n}", "host": f"192.0.2.{start + n}"} for n in range(1, count + 1)]
+
+
+def blueprint(containerd="2.2.0", **keys):
+    release = Release(
+        versions={"kubernetes": "1.34.3", "etcd": "3.5.30", "containerd": containerd, "cniPlugins": "1.9.1"},
+        programs={group: {name: {"amd64": name} for name in names} for group, names in PROGRAMS.items()},
+        images={"pause": "example.com/pause:1", "coredns": "example.com/coredns:1", "probe": "example.com/busybox:1"},
+    )
+    config = {"network": {"cni": "bridge"}, "masters": nodes("m", 1, 10), "workers": nodes("w", 3, 20)} | keys
+    return Blueprint("test", parse_config(config), release)
+
+
+def states(plan):
+    found = {(one.name, "node"): node.node_state(plan, one) for one in plan.config.nodes}
+    for master in plan.masters:
+        found[master.name, "etcd"] = etcd.member(plan, master)
+        found[master.name, "control-plane"] = controlplane.control_plane(plan, master)
+    return found
+
+
+def restarts(before, after):
+    """The units whose files differ."""
+
+    def content(state, path):
+        return [table.get(path) for table in (state.files, state.secret_files, state.programs)] + [
+            state.certificates.get(path.rpartition(".")[0])
+        ]
+
+    old, new = states(before), states(after)
+    return {
+        unit
+        for key in old.keys() & new.keys()
+        for unit, spec in new[key].units.items()
+        if any(content(old[key], path) != content(new[key], path) for path in spec.needs)
+    }
+
+
+def test_the_order_of_the_lists_changes_nothing():
+    masters, workers = nodes("m", 3, 10), nodes("w", 5, 20)
+    ordered = states(blueprint(masters=masters, workers=workers))
+    shuffled = {"masters": masters[::-1], "workers": random.Random(1).sample(workers, 5)}
+    assert states(blueprint(**shuffled)) == ordered
+
+
+@pytest.mark.parametrize(
+    ("edit", "units"),
+    [
+        ({"workers": nodes("w", 9, 20)}, set()),
+        ({"ssh": {"user": "other", "port": 2222, "password": "x"}}, set()),
+        ({"scheduleOnMasters": False}, set()),
+        ({"extraArgs": {"scheduler": {"v": 2}}}, {"kube-scheduler"}),
+        ({"api": {"extraNames": ["api.example.com"]}}, {"kube-apiserver"}),
+        ({"proxy": "http://192.0.2.1:3128"}, {"containerd"}),
+        ({"overrides": {"kubelet": {"maxPods": 50}}}, {"kubelet"}),
+        ({"timeServers": ["ntp.example.com"]}, {"kubewright-host"}),
+        ({"extraFiles": [{"path": "/etc/x", "content": "x", "unit": "etcd"}]}, {"etcd"}),
+        ({"extraFiles": [{"path": "/etc/x", "content": "x"}]}, set()),
+        ({"masters": nodes("m", 3, 10)}, {"kube-apiserver", "kubewright-host"}),
+    ],
+)
+def test_an_edit_restarts_only_the_units_that_read_it(edit, units):
+    assert restarts(blueprint(), blueprint(**edit)) == units
+
+
+def test_a_worker_is_sent_no_key_but_its_own():
+    worker = states(blueprint())["w1", "node"]
+    assert set(worker.keys.values()) == {"kubernetes"}
+    assert {leaf.subject for leaf in worker.certificates.values()} == {"w1", "system:node:w1", "system:kube-proxy"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "tainted"),
+    [
+        ({}, False),
+        ({"masters": nodes("m", 3, 10)}, True),
+        ({"masters": nodes("m", 3, 10), "workers": []}, False),
+        ({"masters": nodes("m", 3, 10), "scheduleOnMasters": True}, False),
+    ],
+)
+def test_when_masters_take_workloads(keys, tainted):
+    plan = blueprint(**keys)
+    assert bool(node.taints(plan, plan.masters[0])) == tainted
+
+
+def test_the_proxy_is_secret_and_only_for_containerd():
+    plan = blueprint(proxy="http://me:pa$$word@192.0.2.1:3128", noProxy=[".corp.example"])
+    for state in states(plan).values():
+        assert "pa$$word" not in "".join(state.files.values())
+    (text,) = states(plan)["w1", "node"].secret_files.values()
+    assert r'HTTPS_PROXY="http://me:pa\$\$word@192.0.2.1:3128"' in text
+    direct = set(text.splitlines()[-1].split('"')[1].split(","))
+    assert {"192.0.2.0/24", "10.244.0.0/16", "10.96.0.0/12", ".cluster.local", ".corp.example"} <= direct
+
+
+@pytest.mark.parametrize(
+    ("version", "runtime", "sandbox"),
+    [
+        ("1.7.24", "io.containerd.grpc.v1.cri", lambda plugins: plugins["io.containerd.grpc.v1.cri"]["sandbox_image"]),
+        (
+            "2.2.0",
+            "io.containerd.cri.v1.runtime",
+            lambda p: p["io.containerd.cri.v1.images"]["pinned_images"]["sandbox"],
+        ),
+    ],
+)
+def test_containerds_config_follows_its_version(version, runtime, sandbox):
+    text = states(blueprint(version))["w1", "node"].files["/etc/containerd/config.toml"]
+    plugins = tomllib.loads(text)["plugins"]
+    assert sandbox(plugins) == "example.com/pause:1"
+    assert plugins[runtime]["containerd"]["runtimes"]["runc"]["options"]["SystemdCgroup"] is True
+
+
+def test_flags_replace_ours_but_lists_add_up():
+    ours = {"v": 1, "profiling": "false", "enable-admission-plugins": "NodeRestriction", "service-account-issuer": "a"}
+    extra = {"v": ["3"], "profiling": [], "enable-admission-plugins": ["X,NodeRestriction", "Y"]}
+    assert flags(ours, extra | {"service-account-issuer": ["b", "a"]}) == [
+        "--enable-admission-plugins=NodeRestriction,X,Y",
+        "--service-account-issuer=b",
+        "--service-account-issuer=a",
+        "--v=3",
+    ]
+
+
+def test_overrides_merge_and_null_removes():
+    assert merge({"a": {"b": 1, "c": 2}, "d": [1]}, {"a": {"b": None}, "d": [2]}, {"a": {"e": 3}}) == {
+        "a": {"c": 2, "e": 3},
+        "d": [2],
+    }
+
+
+@settings(derandomize=True, database=None)
+@given(st.text())
+def test_any_text_survives_yaml(text):
+    assert yaml.safe_load(to_yaml({"key": text})) == {"key": text}
+
+
+@pytest.mark.parametrize("word", ["y", "N", "1e3", "0o17", "0x1f"])
+def test_words_that_kubernetes_would_convert_are_quoted(word):
+    assert to_yaml({"key": word}) == f'key: "{word}"\n'
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"extraArgs": {"etcd": {"data-dir": "/srv/x"}}}, "from dataDirs.etcd"),
+        ({"overrides": {"containerd": {"root": "/srv/x"}}}, "use dataDirs.containerd"),
+        ({"extraFiles": [{"path": "/etc/kubernetes/pki/ca.crt", "content": "x"}]}, "that kubewright installs"),
+        ({"extraFiles": [{"path": "/etc/kubernetes/pki/ca.key", "content": "x"}]}, "that kubewright installs"),
+        ({"extraFiles": [{"path": "/etc/hosts", "content": "x"}]}, "that kubewright installs"),
+        ({"extraFiles": [{"path": "/etc/kubernetes/audit-policy.yaml", "content": "x"}]}, "unit: kube-apiserver"),
+        ({"extraFiles": [{"path": "/var/lib/kubewright/claim", "content": "x"}]}, "kubewright's own records"),
+    ],
+)
+def test_settings_that_would_undermine_the_cluster_are_refused(keys, message):
+    with pytest.raises(InputError, match=message):
+        states(blueprint(**keys))
+
+
+def test_an_extra_file_can_replace_the_audit_policy():
+    path = "/etc/kubernetes/audit-policy.yaml"
+    plan = blueprint(extraFiles=[{"path": path, "content": "mine", "unit": "kube-apiserver"}])
+    assert states(plan)["m1", "control-plane"].files[path] == "mine"
