@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: setup lint test demo bench
+.PHONY: setup lint test test-current test-vm demo bench
 .NOTPARALLEL:
 
 setup:
@@ -12,6 +12,15 @@ lint: setup
 
 test: lint
 	.venv/bin/pytest $(PYTEST_ARGS)
+
+# A path in PYTEST_ARGS takes the place of `testpaths`.
+test-current: setup
+	@sh scripts/build-current.sh
+	KUBEWRIGHT_LAB_PROGRAMS="$(CURDIR)/build/current/bin" .venv/bin/pytest -o "testpaths=tests/current tests/lab" $(PYTEST_ARGS)
+
+test-vm: setup
+	@sh scripts/setup-vm.sh
+	.venv/bin/pytest -o testpaths=tests/vm --verbose --exitfirst --durations=5 $(PYTEST_ARGS)
 
 demo: setup
 	@sh scripts/demo.sh

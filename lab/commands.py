@@ -11,7 +11,13 @@ from kubewright.model.errors import KubewrightError
 SCRIPTS = Path(__file__).parent / "scripts"
 TEMPLATES = Path(__file__).parent / "templates"
 
-_PACKAGES = {"ip": "iproute2", "nsenter": "util-linux", "mmdebstrap": "mmdebstrap debian-archive-keyring"}
+_PACKAGES = {
+    "ip": "iproute2",
+    "nsenter": "util-linux",
+    "mmdebstrap": "mmdebstrap debian-archive-keyring",
+    "mke2fs": "e2fsprogs",
+    "qemu-system-x86_64": "qemu-system-x86",
+}
 
 
 def require(*tools: str) -> None:

@@ -3,6 +3,7 @@
 mmdebstrap brings its own apt configuration, so the machine's sources are neither read nor changed.
 """
 
+import shlex
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,12 @@ _HOST_PACKAGES = (
     "systemd,systemd-sysv,dbus,openssh-server,iproute2,iptables,nftables,ipset,conntrack,procps,kmod,sudo,curl,"
     "libseccomp2"
 )
+# The last three are for the lab that the guest runs inside itself.
+_GUEST_PACKAGES = (
+    f"{_HOST_PACKAGES},linux-image-amd64,initramfs-tools,udev,libpam-systemd,systemd-resolved,systemd-timesyncd,"
+    "systemd-zram-generator,runc,python3,python3-cryptography"
+)
+_NO_DOCS = [f"--dpkgopt=path-exclude=/usr/share/{part}/*" for part in ("doc", "info", "locale", "man")]
 _PROGRAM_PACKAGES = "containerd,runc,etcd-server,etcd-client,busybox,catatonit,iptables"
 _KEYRING = "usr/share/keyrings/debian-archive-keyring.gpg"
 _ADVICE = "check that Debian's archive can be reached and that debian-archive-keyring is installed"
@@ -28,7 +35,7 @@ def host_image() -> Path:
             "--variant=minbase",
             f"--include={_HOST_PACKAGES}",
             f"--keyring=/{_KEYRING}",
-            *(f"--dpkgopt=path-exclude=/usr/share/{part}/*" for part in ("doc", "info", "locale", "man")),
+            *_NO_DOCS,
             "bookworm",
             folder,
         )
@@ -37,6 +44,24 @@ def host_image() -> Path:
         (folder / "image.sh").unlink()
 
     return cache.entry("host-image", [_HOST_PACKAGES, script.read_text()], build)
+
+
+def guest_image(address: str, gateway: str) -> Path:
+    """A folder with the `disk`, `vmlinuz` and `initrd.img` of a Debian 13 virtual machine."""
+    script, step = SCRIPTS / "guest-image.sh", "build the guest's image"
+
+    def build(folder: Path) -> None:
+        require("mke2fs")
+        root = folder / "root"
+        options = ("--variant=minbase", f"--include={_GUEST_PACKAGES}", f"--keyring={host_image() / _KEYRING}")
+        hook = f'--customize-hook=chroot "$1" sh -s {address} {gateway} <{shlex.quote(str(script))}'
+        _bootstrap(step, *options, *_NO_DOCS, hook, "trixie", root)
+        for name in ("vmlinuz", "initrd.img"):
+            shutil.copyfile(next(root.glob(f"boot/{name}-*")), folder / name)
+        call(step, "mke2fs", "-q", "-t", "ext4", "-d", root, folder / "disk", "16G")
+        files.remove_disk(root)
+
+    return cache.entry("guest-image", [_GUEST_PACKAGES, script.read_text(), address, gateway], build)
 
 
 def programs() -> Path:

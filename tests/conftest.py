@@ -1,4 +1,4 @@
-"""Marks everything under tests/lab/ as `lab`, and decides what happens where a lab cannot run."""
+"""Marks the tests that boot hosts as `lab`, and decides what happens where a lab cannot run."""
 
 import os
 import sys
@@ -7,7 +7,15 @@ from pathlib import Path
 
 import pytest
 
-LAB_TESTS = Path(__file__).parent / "lab"
+TESTS = Path(__file__).parent
+# These run only when named, as `make test-current` and `make test-vm` do.
+collect_ignore = ["current", "vm"]
+# They share the lab tests' support modules.
+sys.path.append(str(TESTS / "lab"))
+
+
+def needs_lab(path: Path) -> bool:
+    return any(path.is_relative_to(TESTS / folder) for folder in ("lab", *collect_ignore))
 
 
 def why_no_lab() -> str | None:
@@ -30,7 +38,7 @@ class UnimportableModule(pytest.File):
 
 
 def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.File | None:
-    if sys.platform != "linux" and module_path.is_relative_to(LAB_TESTS):
+    if sys.platform != "linux" and needs_lab(module_path):
         return UnimportableModule.from_parent(parent, path=module_path)
     return None
 
@@ -39,7 +47,7 @@ def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:
-        if item.path.is_relative_to(LAB_TESTS):
+        if needs_lab(item.path):
             item.add_marker(pytest.mark.lab)
 
 

@@ -1,0 +1,145 @@
+"""A Debian 13 virtual machine as a cluster's only node, then as a lab's machine. The tests build on each other.
+
+KUBEWRIGHT_VM_LAB names a folder in which the lab and its guest stay up between runs.
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from stacks import SNAPSHOT, Stack, until
+
+from kubewright.lab import cache, network
+from kubewright.lab.api import Lab
+from kubewright.lab.guest import ADDRESS, Guest
+
+HERE = Path(__file__).parent
+SLOW = 3600
+TIMEOUTS = dict.fromkeys(("unit", "node", "network", "dns"), "15m")
+KERNEL = """
+echo '# swap'; swapon --show=NAME,PRIO --noheadings | sort
+echo '# swap units'; systemctl list-units --type=swap --state=active --no-legend --plain | cut -d' ' -f1 | grep -v disk-by
+echo '# ipvs'; tail -n +4 /proc/net/ip_vs 2>/dev/null; ipset list -n
+echo '# pods'; find /sys/fs/cgroup -maxdepth 1 -name 'kubepods*'
+echo '# sysctls'; cd /proc/sys; grep -H . vm/overcommit_memory kernel/panic kernel/panic_on_oops kernel/keys/root_max* \
+    net/ipv4/conf/all/arp_ignore net/ipv4/conf/all/arp_announce
+"""
+
+
+@pytest.fixture(scope="module")
+def guest():
+    kept = os.environ.get("KUBEWRIGHT_VM_LAB")
+    lab = Lab(kept or tempfile.mkdtemp(prefix="kw-", dir="/var/tmp"))
+    try:
+        Lab.up(lab.dir, nodes=2)
+        for node in lab.nodes:
+            lab.stop(node)
+        guest = Guest(lab)
+        guest.start({"source": HERE.parents[1], "cache": cache.root()})
+        with lab.popen(sys.executable, HERE / "time_server.py", network.OPERATOR) as time_server:
+            yield guest
+            time_server.kill()
+    finally:
+        if not kept:
+            lab.down()
+
+
+def sh(guest, script):
+    return guest.exec("sh", "-c", script).stdout
+
+
+def snapshot(guest):
+    return sh(guest, SNAPSHOT + KERNEL).splitlines()
+
+
+def assert_prepared(guest):
+    assert sh(guest, "swapon --show") == ""
+    assert {"ip_vs", "ip_vs_rr", "br_netfilter", "overlay"} <= set(sh(guest, "cut -d' ' -f1 /proc/modules").split())
+    assert sh(guest, "curl -sf http://127.0.0.1:10249/proxyMode") == "ipvs"
+    # 10.96.0.10:53
+    assert "0A60000A:0035" in sh(guest, "cat /proc/net/ip_vs")
+    for_pods = sh(guest, "cat /run/kubewright/resolv.conf")
+    assert f"nameserver {network.OPERATOR}" in for_pods and "127.0.0.53" not in for_pods
+    until(lambda: "stratum=1," in sh(guest, "timedatectl show-timesync").lower(), limit=300, pause=5)
+    assert sh(guest, "uname -n") == "vm\n"
+    assert sh(guest, "systemctl --failed --no-legend") == ""
+
+
+@pytest.fixture(scope="module")
+def before(guest):
+    """The blank guest. On disk, for a guest that is kept."""
+    file = guest.lab.key_path.with_name("before")
+    if not file.exists():
+        assert sh(guest, "stat -fc %T /sys/fs/cgroup") == "cgroup2fs\n"
+        assert sorted(sh(guest, "swapon --show=NAME --noheadings").split()) == ["/dev/vdb", "/dev/zram0"]
+        assert "nameserver 127.0.0.53" in sh(guest, "cat /etc/resolv.conf")
+        assert not {"ip_vs", "br_netfilter", "overlay"} & set(sh(guest, "cut -d' ' -f1 /proc/modules").split())
+        file.write_text("\n".join(snapshot(guest)))
+    return file.read_text().splitlines()
+
+
+@pytest.fixture(scope="module")
+def stack(guest, before):
+    stack = Stack(guest.lab)
+    # An emulated API server can be too slow for a lease to be renewed.
+    patient = {"leader-elect": "false"}
+    # Without the lab's overrides: the guest has a kernel and a disk of its own.
+    with stack.trying(
+        masters=[{"name": "vm", "host": ADDRESS}],
+        workers=None,
+        overrides=None,
+        network={"cni": "bridge", "proxyMode": "ipvs"},
+        timeServers=[network.OPERATOR],
+        timeouts=TIMEOUTS,
+        extraArgs={"controllerManager": patient, "scheduler": patient},
+    ):
+        yield stack
+
+
+def test_install(guest, stack):
+    stack.up(timeout=SLOW)
+    stack.verify("--timeout=600", timeout=SLOW)
+    assert_prepared(guest)
+    stack.preview("--refresh", "--expect-no-changes")
+
+
+def test_reboot(guest, stack):
+    guest.reboot()
+    until(lambda: guest.exec("kubectl", "get", "--raw=/readyz", check=False).returncode == 0, limit=900, pause=10)
+    stack.verify("--timeout=600", timeout=SLOW)
+    assert_prepared(guest)
+    stack.preview("--refresh", "--expect-no-changes")
+
+
+def test_destroy_leaves_the_guest_as_it_was(guest, stack, before):
+    stack.destroy(timeout=SLOW)
+    after = snapshot(guest)
+    assert {"gone": sorted({*before} - {*after}), "left": sorted({*after} - {*before})} == {"gone": [], "left": []}
+
+
+def test_a_lab_host_runs_a_pod_on_cgroup_v2(guest):
+    """The guest's own lab has the host n1, which joins the outer lab's n2."""
+
+    def inner(call):
+        program = f"from kubewright.lab.api import Lab; lab = Lab('/var/tmp/inner'); print({call})"
+        return guest.exec("env", "PYTHONPATH=/mnt/source", "python3", "-B", "-c", program).stdout
+
+    def machine():
+        return sh(guest, f"{KERNEL}\nip netns; find /sys/fs/cgroup -name 'kubewright-lab-*'")
+
+    lab, stack, untouched = guest.lab, Stack(guest.lab), machine()
+    guest.exec("sh", input=(HERE / "inner-lab.sh").read_text(), timeout=SLOW)
+    key = lab.key_path.with_suffix(".pub").read_text()
+    inner(f"lab.exec('n1', 'tee', '-a', '/root/.ssh/authorized_keys', input={key!r})")
+    assert "cgroup2fs" in inner("lab.exec('n1', 'stat', '-fc', '%T', '/sys/fs/cgroup').stdout")
+    lab.start("n2")
+    with stack.trying(masters=[stack.node("n2")], workers=[stack.node("n1")], timeouts=TIMEOUTS):
+        stack.up(timeout=SLOW)
+        stack.verify("--timeout=600", timeout=SLOW)
+        inner("lab.stop('n1'), lab.start('n1')")
+        stack.verify("--timeout=600", timeout=SLOW)
+        stack.destroy(timeout=SLOW)
+    inner("lab.down()")
+    assert machine() == untouched
