@@ -20,7 +20,8 @@ SLOW = 3600
 TIMEOUTS = dict.fromkeys(("unit", "node", "network", "dns"), "15m")
 KERNEL = """
 echo '# swap'; swapon --show=NAME,PRIO --noheadings | sort
-echo '# swap units'; systemctl list-units --type=swap --state=active --no-legend --plain | cut -d' ' -f1 | grep -v disk-by
+echo '# swap units'
+systemctl list-units --type=swap --state=active --no-legend --plain | cut -d' ' -f1 | grep -v disk-by
 echo '# ipvs'; tail -n +4 /proc/net/ip_vs 2>/dev/null; ipset list -n
 echo '# pods'; find /sys/fs/cgroup -maxdepth 1 -name 'kubepods*'
 echo '# sysctls'; cd /proc/sys; grep -H . vm/overcommit_memory kernel/panic kernel/panic_on_oops kernel/keys/root_max* \
