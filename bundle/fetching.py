@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
-from kubewright.bundle import inventory, layout, lock, needs, plan, pulling, selection, web
+from kubewright.bundle import inventory, layout, lock, needs, plan, pulling, rendering, selection, web
 from kubewright.bundle.entry import BadFile, Entries, Entry
 from kubewright.bundle.inspection import inspect, inspect_all
 from kubewright.bundle.reporting import Reporter
@@ -43,6 +43,8 @@ class _Fetch:
         present = self._present()
         known = self.locked | present
         planned = plan.plan(known, self.locked, self.config)
+        for note in rendering.render(self.config, planned.kubernetes):
+            self.reporter.note(note)
         self._all({relative: partial(self._file, relative, one) for relative, one in planned.files.items()})
 
         chosen = selection.select(known | self.fetched, self.config)

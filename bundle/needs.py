@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
-from kubewright.bundle import selection
+from kubewright.bundle import addons, selection
 from kubewright.bundle.entry import Entries
 from kubewright.model import catalog, images
 from kubewright.model.config import ClusterConfig
+from kubewright.model.objects import images_of
+from kubewright.model.render.addon import image_to_run
 
 _ROLES = {"pause": "every pod's sandbox", "coredns": "cluster DNS", "probe": "`kubewright verify`"}
 
@@ -38,12 +40,18 @@ def required_images(config: ClusterConfig, files: Entries, kubernetes: str) -> l
             needs.append(usual if usual.name == name else Need(name, None, usual.reason))
     needs += [Need.of(image, relative, config) for relative, entry in manifests.items() for image in entry.images]
     needs += [Need.of(image, "images.extra", config) for image in config.images.extra]
+    bundled = {name for entry in files.values() if entry.kind == "image" for name in entry.images}
+    for addon, objects in addons.load_addons(config, kubernetes).items():
+        for image in (*images_of(objects), *config.addons[addon].images):
+            need, name = Need.of(image, f"addons.{addon}", config), image_to_run(image, config, bundled)
+            needs.append(need if need.name == name else Need(name, None, need.reason))
     return sorted({need.name: need for need in reversed(needs)}.values(), key=lambda need: need.name)
 
 
 def local_files(config: ClusterConfig) -> dict[str, bool]:
     """The files and folders that the config names, other than assets and SSH keys, and whether each is secret."""
     authorities = [config.downloads.ca_file, *(one.ca_file for one in config.images.registries.values())]
-    return {file: False for file in authorities if file} | {
+    authorities += [own.certificate for _, own in config.authorities if own]
+    return {file: False for file in [*authorities, *addons.local_paths(config)] if file} | {
         extra.source: extra.secret for extra in config.extra_files if extra.source
     }

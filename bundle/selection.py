@@ -205,4 +205,5 @@ def release(chosen: Selection, config: ClusterConfig) -> Release:
             if entry.kind == "image"
         ),
         manifests={entry.kind: entry.sha256 for entry in files.values() if entry.kind in MANIFESTS},
+        manifest_images={entry.kind: entry.images for entry in files.values() if entry.kind in MANIFESTS},
     )

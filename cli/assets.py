@@ -45,6 +45,19 @@ def verify(
     print("The assets are sound and complete.")
 
 
+@app.command()
+def render(
+    file: ConfigFile = None,
+    force: Annotated[bool, typer.Option("--force", help="Also those whose sources have not changed.")] = False,
+) -> None:
+    """Render the add-ons' Helm charts and kustomize folders, to files that you commit."""
+    from kubewright.bundle import inventory, rendering
+
+    config = load_config(file)
+    notes = rendering.render(config, inventory.load_release(config).versions["kubernetes"], force=force)
+    print("\n".join(notes) or "Every add-on is up to date.")
+
+
 @app.command("lock")
 def relock(
     file: ConfigFile = None,

@@ -6,6 +6,7 @@ from typing import Any
 import pulumi
 
 from kubewright.components import outputs
+from kubewright.components.addon import declare_addons
 from kubewright.components.authority import CertificateAuthority
 from kubewright.components.design import Design
 from kubewright.components.manifests import Cni, Dns
@@ -15,6 +16,7 @@ from kubewright.components.worker import Worker
 from kubewright.model import props
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError
+from kubewright.model.render.addon import pulled_from_upstream
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.requirements import candidates, fixed_settings, requirements
 from kubewright.model.rules import warnings
@@ -51,6 +53,9 @@ class Cluster(pulumi.ComponentResource):
     def _build(self, scope: Scope, draft: Blueprint) -> None:
         for warning in warnings(draft.config):
             pulumi.log.warn(warning, self)
+        if pulled := pulled_from_upstream(draft):
+            advice = "Hosts without internet need 'kubewright assets fetch' first"
+            pulumi.log.warn(f"neither bundled nor in a mirror: {', '.join(pulled)}. {advice}", self)
         authority = CertificateAuthority(scope, self)
         preflight = scope.declare(Preflight, scope.name, self, _preflight, reaches=lambda it: it.config.nodes)
 
@@ -65,9 +70,12 @@ class Cluster(pulumi.ComponentResource):
         node_keys = authority.only("kubernetes")
         units = [node.install(node_keys, [control_plane.masters]) for node in nodes.values()]
         cni = Cni(scope, self, [control_plane.access, *units])
-        members = [node.join([control_plane.access, *cni.resources]) for node in nodes.values()]
-        dns = Dns(scope, self, members)
-        guard = scope.declare(Guard, scope.name, self, after=[dns.manifests], protect=draft.config.protect or None)
+        early = declare_addons(scope, self, [control_plane.access, *units], before_dns=True)
+        # The CNI may be waiting for a cloud controller, and that for the labels which joining sets.
+        members = [node.join([control_plane.access, *([] if early else cni.resources)]) for node in nodes.values()]
+        dns = Dns(scope, self, [*members, *cni.resources, *early])
+        last = [dns.manifests, *declare_addons(scope, self, [dns.manifests], before_dns=False)]
+        guard = scope.declare(Guard, scope.name, self, after=last, protect=draft.config.protect or None)
 
         self.kubeconfig = outputs.kubeconfig(scope.design, authority.keyring, control_plane.masters.issued, guard)
         self.endpoint = outputs.endpoint(scope.design)
@@ -78,6 +86,5 @@ class Cluster(pulumi.ComponentResource):
 
 
 def _preflight(blueprint: Blueprint) -> props.Preflight:
-    return props.Preflight(
-        nodes=candidates(blueprint), requirements=requirements(blueprint), fixed=fixed_settings(blueprint)
-    )
+    needs = requirements(blueprint.config, blueprint.release)
+    return props.Preflight(nodes=candidates(blueprint.config), requirements=needs, fixed=fixed_settings(blueprint))

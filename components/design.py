@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 
 import pulumi
 
+from kubewright.bundle.addons import load_addons
 from kubewright.bundle.inventory import load_release
 from kubewright.components import pending
 from kubewright.components.pending import KeyPath, Marks
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError
 from kubewright.model.reading import parse_config
-from kubewright.model.reading.local import with_local_files
+from kubewright.model.reading.local import registry_cas, with_local_files
 from kubewright.model.render.blueprint import Blueprint
 
 T = TypeVar("T")
@@ -36,7 +37,9 @@ class Design:
     def _blueprint(self, values: Mapping[KeyPath, Any]) -> Blueprint:
         raw = self._raw
         config = raw if isinstance(raw, ClusterConfig) else parse_config(pending.substitute(raw, values))
-        return Blueprint(config.name or self._name, with_local_files(config), load_release(config))
+        release = load_release(config)
+        addons = load_addons(config, release.versions["kubernetes"])
+        return Blueprint(config.name or self._name, with_local_files(config), release, addons, registry_cas(config))
 
     async def _resolve(self) -> tuple[Blueprint, Marks]:
         values, marks = await pending.resolve(self._outputs)

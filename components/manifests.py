@@ -8,6 +8,7 @@ from kubewright.model.objects import Object, key
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.coredns import coredns
 from kubewright.model.render.text import to_yaml
+from kubewright.model.render.upstream import describe
 
 
 def inline(objects: list[Object]) -> dict[str, str]:
@@ -20,6 +21,12 @@ class Cni(Component):
     def __init__(self, scope: Scope, parent: pulumi.Resource, after: list[Managed]) -> None:
         super().__init__(scope.name, parent)
         self.resources: list[Managed] = []
+        if (name := scope.design.draft.config.network.cni) in ("calico", "flannel"):
+
+            def render(blueprint: Blueprint) -> props.Manifests:
+                return props.Manifests(upstream=describe(blueprint, name), limit="network")
+
+            self.resources.append(scope.declare(Manifests, f"{scope.name}-cni", self, render, after=after))
         self.register_outputs({})
 
 
@@ -28,13 +35,15 @@ class Dns(Component):
         super().__init__(scope.name, parent)
 
         def render(blueprint: Blueprint) -> props.Manifests:
-            network, objects = blueprint.config.network, inline(coredns(blueprint))
+            network = blueprint.config.network
+            own = describe(blueprint, "coredns") if "coredns" in blueprint.release.manifests else None
+            objects = {} if own else inline(coredns(blueprint))
             if network.cni == "none":
-                return props.Manifests(objects=objects)
+                return props.Manifests(objects=objects, upstream=own)
             query = props.DnsQuery(
                 server=blueprint.dns_address, name=f"kubernetes.default.svc.{network.cluster_domain}"
             )
-            return props.Manifests(objects=objects, limit="dns", dns=query)
+            return props.Manifests(objects=objects, upstream=own, limit="dns", dns=query)
 
         self.manifests = scope.declare(Manifests, f"{scope.name}-dns", self, render, after=after)
         self.register_outputs({})

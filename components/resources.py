@@ -99,6 +99,10 @@ class Scope:
             props |= self.design.render(lambda blueprint: render(blueprint).plain())
         if "hosts" in props:
             props["hosts"] = _hide(props["hosts"])
+        if "hiddenObjects" in props:
+            props["hiddenObjects"] = pulumi.Output.secret(props["hiddenObjects"])
+        if "proxy" in props:
+            props["proxy"] = pulumi.Output.secret(props["proxy"])
         if reaches:
             logins = self.design.render(lambda blueprint: {"all": _connections(blueprint, reaches(blueprint))})
             props["connections"] = pulumi.Output.secret(logins["all"])
@@ -111,7 +115,7 @@ class Scope:
             protect=protect,
             # So that a destroy needs no working API.
             deleted_with=self.anchor if cls in (Membership, Manifests) else None,
-            additional_secret_outputs=["secrets", "keyring", "connections"],
+            additional_secret_outputs=["secrets", "keyring", "connections", "hiddenObjects"],
         )
         return cls(Provider(), name, props, options)
 

@@ -31,6 +31,11 @@ def cni_plugins() -> Path:
     return _packages("cni-plugins", {"cni-plugins": f"=={CNI_PLUGINS_VERSION}"}) / "lib" / "cni"
 
 
+def renderers() -> Path:
+    """A folder that holds helm and kustomize."""
+    return _packages("renderers", {"kubernetes-helm": "", "kustomize": ""}) / "bin"
+
+
 def _packages(name: str, wanted: dict[str, str], advice: str = "check that conda-forge can be reached") -> Path:
     def build(folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:

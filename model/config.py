@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue, SecretStr, WithJsonSchema, field_validator, model_validator
 
+from kubewright.model.addons import Addons
 from kubewright.model.fields import (
     LABEL_KEY,
     LABEL_VALUE,
@@ -18,6 +19,7 @@ from kubewright.model.fields import (
     LabelValue,
     LocalPath,
     Port,
+    Range,
     Ranges,
     RemotePath,
     Section,
@@ -101,6 +103,20 @@ class Network(Section):
     """How kube-proxy implements Services."""
     mtu: Annotated[int, Field(ge=576, le=65535)] | None = None
     """The MTU of pods' interfaces. Default: derived from the node's interface."""
+    encapsulation: Literal["ipip", "vxlan", "none"] | None = None
+    """How Calico or flannel carries traffic between nodes. Default: `ipip` for Calico, `vxlan` for flannel."""
+
+    @model_validator(mode="after")
+    def _can_encapsulate(self) -> "Network":
+        if self.encapsulation and self.cni not in ("calico", "flannel"):
+            raise ValueError(f"encapsulation is for calico and flannel, and has no effect with cni: {self.cni}")
+        if self.cni == "flannel" and self.encapsulation == "ipip" and self.dual_stack:
+            raise ValueError("flannel cannot carry IPv6 over ipip; set encapsulation to vxlan or none")
+        return self
+
+    @property
+    def tunnel(self) -> str:
+        return self.encapsulation or {"calico": "ipip", "flannel": "vxlan"}.get(self.cni, "none")
 
     @property
     def pod_ranges(self) -> list[str]:
@@ -184,6 +200,8 @@ class Timeouts(Section):
     """For the pod network, and so for nodes to become Ready."""
     dns: Duration = "5m"
     """For cluster DNS to answer."""
+    addon: Duration = "10m"
+    """For an add-on's workloads to roll out, and for its objects to go when they are deleted."""
 
 
 class Drain(Section):
@@ -191,6 +209,34 @@ class Drain(Section):
     """How long pods get to leave a node."""
     force: bool = False
     """After the timeout, delete the pods whatever their disruption budgets say."""
+
+
+class Firewall(Section):
+    mode: Literal["open", "ignore", "disable"] = "open"
+    """Where ufw or firewalld is active: open the cluster's ports, leave it alone, or disable it. A reset undoes it."""
+    node_ranges: list[Range] = []
+    """The ranges that nodes are in, to which the ports between nodes are opened. Default: each node's /24 (and /64)."""
+
+
+class AuthorityFiles(Section):
+    certificate: LocalPath
+    """A PEM file whose first certificate is the CA's. Every preview reads it."""
+    key: LocalPath
+    """A PEM file with its RSA or ECDSA key, unencrypted. Only the first `up` reads it."""
+
+
+class Authorities(Section):
+    """Existing CAs, in place of new ones. They cannot change on a live cluster."""
+
+    kubernetes: AuthorityFiles | None = None
+    """Signs for the API servers, the kubelets and their clients."""
+    etcd: AuthorityFiles | None = None
+    """Signs for etcd and its clients."""
+    front_proxy: AuthorityFiles | None = None
+    """Signs for the API servers as clients of aggregated APIs."""
+
+
+Check = Literal["system", "cgroups", "kernel", "memory", "disk", "clock", "address", "segment", "ports", "connections"]
 
 
 class ClusterConfig(Section):
@@ -216,6 +262,12 @@ class ClusterConfig(Section):
     """Pod and Service networking."""
     api: Api = Api()
     """The API endpoint."""
+    authorities: Authorities = Authorities()
+    """Existing CAs to use. Default: new ones are made."""
+    firewall: Firewall = Firewall()
+    """What to do about ufw and firewalld."""
+    ignore_checks: list[Check] = []
+    """Checks of the hosts whose errors are only warnings, and so do not stop `up`."""
     data_dirs: DataDirs = DataDirs()
     """Where data is kept on the hosts."""
     cgroup_driver: Literal["systemd", "cgroupfs"] = "systemd"
@@ -238,6 +290,8 @@ class ClusterConfig(Section):
     """The limit of each wait."""
     drain: Drain = Drain()
     """How pods leave a node that is removed."""
+    addons: Addons = {}
+    """Your own manifests, kustomize folders and Helm charts, each under a name."""
     masters: Annotated[list[Node], Field(min_length=1)]
     """The nodes that run etcd and the control plane. The order means nothing."""
     workers: list[Node] = []

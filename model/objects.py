@@ -1,13 +1,69 @@
 """Reading Kubernetes objects."""
 
+from collections.abc import Iterator
 from typing import Any
 
 Object = dict[str, Any]
+CRD = "CustomResourceDefinition"
+GATEKEEPERS = (
+    "APIService",
+    "MutatingWebhookConfiguration",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+)
+"""Kinds that can make requests for other objects fail while the workload behind them is absent."""
+_NATIVE_GROUPS = {"", "apps", "autoscaling", "batch", "policy"} | {
+    f"{name}.k8s.io"
+    for name in (
+        *("admissionregistration", "apiextensions", "apiregistration", "certificates", "coordination", "discovery"),
+        *("events", "flowcontrol.apiserver", "networking", "node", "rbac.authorization", "resource", "scheduling"),
+        "storage",
+    )
+}
+
+
+def is_custom(item: Object) -> bool:
+    return item["apiVersion"].rpartition("/")[0] not in _NATIVE_GROUPS
 
 
 def key(item: Object) -> str:
-    metadata = item["metadata"]
-    return f"{item['kind']}/{metadata.get('namespace', '')}/{metadata['name']}"
+    """`KIND/NAMESPACE/NAME`. A custom kind is followed by its group, since two groups may use the same word."""
+    metadata, group = item["metadata"], f".{item['apiVersion'].rpartition('/')[0]}" if is_custom(item) else ""
+    return f"{item['kind']}{group}/{metadata.get('namespace', '')}/{metadata['name']}"
+
+
+def from_key(name: str, api_version: str) -> Object:
+    kind, namespace, own = name.split("/", 2)
+    metadata = {"name": own} | ({"namespace": namespace} if namespace else {})
+    return {"apiVersion": api_version, "kind": kind.partition(".")[0], "metadata": metadata}
+
+
+def stub(item: Object) -> Object:
+    """Enough to name it to kubectl."""
+    return from_key(key(item), item["apiVersion"])
+
+
+def pod_templates(item: Object) -> Iterator[Object]:
+    """Each mapping whose `spec` lists containers: a Pod itself, or a template at any depth."""
+
+    def search(value: Any) -> Iterator[Object]:
+        if isinstance(value, dict) and isinstance(value.get("spec"), dict) and any(containers(value)):
+            yield value
+        elif isinstance(value, dict | list):
+            for inner in value.values() if isinstance(value, dict) else value:
+                yield from search(inner)
+
+    return iter(()) if item["kind"] == CRD else search(item)
+
+
+def containers(template: Object) -> Iterator[Object]:
+    for field in ("initContainers", "containers"):
+        if isinstance(listed := template["spec"].get(field), list):
+            yield from (one for one in listed if isinstance(one, dict) and isinstance(one.get("image"), str))
+
+
+def images_of(objects: list[Object]) -> list[str]:
+    return sorted({one["image"] for item in objects for pod in pod_templates(item) for one in containers(pod)})
 
 
 def condition(item: Object, kind: str) -> dict[str, str]:

@@ -1,8 +1,10 @@
 """The properties of each kind of resource. They are stored in state, so a new field needs a default."""
 
+from kubewright.model.certificates import AuthorityName
 from kubewright.model.hoststate import HostState
 from kubewright.model.record import Record
-from kubewright.model.requirements import Candidate, Requirements
+from kubewright.model.requirements import Candidate, Requirements, Setup
+from kubewright.model.upstream import Upstream
 
 SCHEMA_VERSION = 1
 
@@ -26,8 +28,13 @@ class Props(Record):
     """What a refresh found wrong that no other property shows. The program never sets it, so it makes a diff."""
 
 
+class OwnAuthority(Record):
+    certificate: str
+    key_path: str
+
+
 class Authorities(Props):
-    pass
+    own: dict[AuthorityName, OwnAuthority] = {}
 
 
 class Preflight(Props):
@@ -40,6 +47,9 @@ class Claim(Props):
     cluster_name: str
     node: str
     place: str
+    setup: Setup = Setup()
+    proxy: dict[str, str] = {}
+    """Secret. The variables with which the package manager downloads."""
 
 
 class Hosts(Props):
@@ -77,6 +87,16 @@ class DnsQuery(Record):
 class Manifests(Props):
     objects: dict[str, str] = {}
     """YAML, by `KIND/NAMESPACE/NAME`."""
+    hidden_objects: dict[str, str] = {}
+    """Secret. As `objects`, but JSON: Secrets, and CRDs too long to show."""
+    digests: dict[str, str] = {}
+    """Of those CRDs, so that a preview shows which of them change."""
+    upstream: Upstream | None = None
+    """A manifest in the assets, whose objects are added."""
+    addon: str = ""
+    namespace: str = ""
+    """Created if it does not exist, and never deleted."""
+    delete_data: bool = False
     break_glass: bool = False
     """For the rules that give the ordinary admin its rights."""
     limit: str = ""

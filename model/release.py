@@ -24,6 +24,8 @@ class Release:
     archives: tuple[ImageArchive, ...] = ()
     manifests: dict[str, str] = field(default_factory=dict)
     """calico, flannel and coredns, where the assets have them, to the file's SHA-256."""
+    manifest_images: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The images that each of those names."""
 
     def version(self, component: str) -> tuple[int, ...]:
         return tuple(int(part) for part in self.versions[component].split("."))

@@ -1,13 +1,27 @@
 """What a cluster needs of its hosts, as the preflight keeps it in state."""
 
+from typing import Any
+
+from kubewright.model import catalog
+from kubewright.model.config import ClusterConfig, Node
+from kubewright.model.firewall import BGP_PORT, openings
+from kubewright.model.packages import needed_commands
 from kubewright.model.record import Record
+from kubewright.model.release import Release
+from kubewright.model.render import controlplane, etcd, preparation
+from kubewright.model.render import node as worker
 from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.render.text import merge
 
 
 class Candidate(Record):
     place: str
     addresses: list[str]
     master: bool = False
+    ports: dict[str, int] = {}
+    """The TCP ports that it will listen on, by use."""
+    fails_on_cgroup_v1: bool | None = None
+    """None where the kubelet's default holds."""
 
 
 class Requirements(Record):
@@ -15,32 +29,115 @@ class Requirements(Record):
     data_dirs: dict[str, str]
     assets: dict[str, list[str]]
     """For each architecture that has every program, the digests that its hosts are sent."""
+    cni: str = ""
+    proxy_mode: str = ""
+    modules: list[str] = []
+    sysctls: list[str] = []
+    commands: list[str] = []
+    firewall: str = "open"
+    master_openings: list[str] = []
+    worker_openings: list[str] = []
+    ignored_checks: list[str] = []
 
     def folders(self, node: Candidate) -> list[str]:
         return [path for name, path in self.data_dirs.items() if node.master or name != "etcd"]
 
+    def openings_of(self, node: Candidate) -> list[str]:
+        return self.master_openings if node.master else self.worker_openings
 
-def candidates(blueprint: Blueprint) -> dict[str, Candidate]:
-    config = blueprint.config
-    return {
-        node.name: Candidate(
-            place=config.connection(node).place, addresses=node.addresses, master=blueprint.is_master(node)
-        )
-        for node in config.nodes
+    def asks_the_same(self, other: "Requirements") -> bool:
+        """Whether a host that met `other` need not be checked again."""
+        aside = {"master_openings", "worker_openings", "ignored_checks"}
+        return self.model_dump(exclude=aside) == other.model_dump(exclude=aside)
+
+
+class Setup(Record):
+    """What is done to a host as soon as it is claimed."""
+
+    commands: list[str] = []
+    firewall: str = "open"
+    openings: list[str] = []
+
+
+def candidates(config: ClusterConfig) -> dict[str, Candidate]:
+    masters = {node.name for node in config.masters}
+    return {node.name: _candidate(config, node, node.name in masters) for node in config.nodes}
+
+
+def _candidate(config: ClusterConfig, node: Node, master: bool) -> Candidate:
+    kubelet = merge({}, config.overrides.kubelet, node.overrides.kubelet)
+    proxy = merge({}, config.overrides.kube_proxy, node.overrides.kube_proxy)
+    flags = config.extra_args
+    ports = {
+        "kubelet": _port(kubelet.get("port"), worker.KUBELET_PORT),
+        "kubelet health": _port(kubelet.get("healthzPort"), worker.KUBELET_HEALTH_PORT),
+        "kube-proxy health": _port(proxy.get("healthzBindAddress"), worker.PROXY_HEALTH_PORT),
+        "kube-proxy metrics": _port(proxy.get("metricsBindAddress"), worker.PROXY_METRICS_PORT),
+        "BGP": BGP_PORT if config.network.cni == "calico" else 0,
     }
+    if master:
+        manager = controlplane.CONTROLLER_MANAGER_PORT
+        ports |= {
+            "API": config.api.port,
+            "etcd": etcd.CLIENT_PORT,
+            "etcd peers": etcd.PEER_PORT,
+            "etcd metrics": etcd.METRICS_PORT,
+            "controller manager": _port(flags.controller_manager.get("secure-port"), manager),
+            "scheduler": _port(flags.scheduler.get("secure-port"), controlplane.SCHEDULER_PORT),
+        }
+    fails = (flags.kubelet.get("fail-cgroupv1") or [kubelet.get("failCgroupV1")])[-1]
+    return Candidate(
+        place=config.connection(node).place,
+        addresses=node.addresses,
+        master=master,
+        ports={use: port for use, port in ports.items() if port},
+        fails_on_cgroup_v1=None if fails is None else str(fails).lower() == "true",
+    )
 
 
-def requirements(blueprint: Blueprint) -> Requirements:
-    release = blueprint.release
+def _port(setting: Any, usual: int) -> int:
+    """From a number, `HOST:PORT`, or a flag's values."""
+    text = str(setting[-1] if isinstance(setting, list) and setting else setting).rpartition(":")[2].removesuffix(".0")
+    return int(text) if text.isdecimal() else usual
+
+
+def requirements(config: ClusterConfig, release: Release | None) -> Requirements:
+    """With no release, as far as the config alone tells: hosts can be checked before the assets are there."""
+    versions = release.versions if release else {"kubernetes": config.versions.kubernetes or catalog.DEFAULT_MINOR}
+    return Requirements(
+        versions=versions,
+        data_dirs=config.data_dirs.model_dump(),
+        assets=_digests(release) if release else {},
+        cni=config.network.cni,
+        proxy_mode=config.network.proxy_mode,
+        modules=preparation.kernel_modules(config),
+        sysctls=preparation.sysctls(config),
+        commands=needed_commands(config, versions["kubernetes"]),
+        firewall=config.firewall.mode,
+        master_openings=openings(config, master=True),
+        worker_openings=openings(config, master=False),
+        ignored_checks=sorted(config.ignore_checks),
+    )
+
+
+def _digests(release: Release) -> dict[str, list[str]]:
     programs = [builds for component in release.programs.values() for builds in component.values()]
-    assets = {
+    return {
         architecture: sorted(
             {builds[architecture] for builds in programs if architecture in builds}
             | {archive.sha256 for archive in release.archives if architecture in archive.architectures}
         )
         for architecture in release.programs["k8s"]["kubelet"]
     }
-    return Requirements(versions=release.versions, data_dirs=blueprint.config.data_dirs.model_dump(), assets=assets)
+
+
+def host_setup(blueprint: Blueprint, node: Node) -> Setup:
+    config = blueprint.config
+    return Setup(
+        commands=needed_commands(config, blueprint.release.versions["kubernetes"]),
+        firewall=config.firewall.mode,
+        openings=openings(config, master=blueprint.is_master(node)),
+    )
 
 
 def fixed_settings(blueprint: Blueprint) -> dict[str, str]:
@@ -48,6 +145,7 @@ def fixed_settings(blueprint: Blueprint) -> dict[str, str]:
     config = blueprint.config
     return {
         "network.cni": config.network.cni,
+        "network.encapsulation": config.network.tunnel,
         "network.podCidr": config.network.pod_cidr,
         "network.serviceCidr": config.network.service_cidr,
         "network.clusterDomain": config.network.cluster_domain,
@@ -59,6 +157,7 @@ def fixed_settings(blueprint: Blueprint) -> dict[str, str]:
 
 FIXED_BECAUSE = {
     "network.cni": "running pods are wired to the old network, and would be cut off from new ones",
+    "network.encapsulation": "nodes that have changed over could not reach the pods of those that have not",
     "network.podCidr": "every node and pod holds addresses from the old range",
     "network.serviceCidr": "every Service holds an address from the old range",
     "network.clusterDomain": "running pods search the old domain, and their tokens name it as their issuer",

@@ -11,6 +11,7 @@ from kubewright.providers.session import abandon_advice, is_abandoned
 from kubewright.remote.together import attempts
 
 _NUDGE_AFTER = 10
+_LOOK_AT_PODS_AFTER = 5
 
 
 def node_patch(node: dict[str, Any], new: props.Membership, labels: list[str], taints: list[str]) -> dict[str, Any]:
@@ -104,15 +105,20 @@ class Membership(Kind[props.Membership]):
 
 
 async def await_ready(step: Step[Any], name: str) -> None:
-    reason = ""
-    async for _ in attempts(step.limit("network")):
+    from kubewright.remote.rollout import PullWatch, explain, network_pods
+
+    reason, pods, pulls = "", list[dict[str, Any]](), PullWatch(step.api(), "wait for Ready")
+    async for waited in attempts(step.limit("network")):
         node = await step.api().get("node", name)
         if is_ready(node):
             return
+        if waited > _LOOK_AT_PODS_AFTER:
+            await pulls.check(pods := await network_pods(step.api(), name))
         said = condition(node, "Ready").get("message", "the Node has no status")
         if said != reason:
             step.call.say(f"{name}: waiting for it to be Ready: {said}")
         reason = said
+    reason = "; ".join([reason, *[await explain(step.api(), pod) for pod in pods]])
     cause = f"not Ready after {step.limit('network')}s: {reason}"
     advice = f"see 'kubectl describe node {name}', or raise timeouts.network"
     raise NodeError(name, "wait for Ready", cause, advice, await _kubelet_log(step, name))

@@ -50,6 +50,16 @@ prepare_lab() {
     fi
 }
 
+# Unpacked, not installed: the package would start a registry that listens on every address.
+fetch_registry() (
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    download() { (cd "$scratch" && apt-get download -qq docker-registry 2>/dev/null); }
+    download || { is_root && { apt-get update -qq || true; } && download; } || exit 1
+    dpkg-deb -x "$scratch"/docker-registry_*.deb "$scratch/root" &&
+        cp "$scratch/root/usr/bin/docker-registry" .venv/bin/
+)
+
 if [ "$(uname -s)" = Linux ]; then
     prepare_lab
 fi
@@ -60,6 +70,10 @@ if ! cmp -s pyproject.toml .venv/installed.toml; then
     echo "Installing kubewright into .venv"
     .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[lab,dev]'
     cp pyproject.toml .venv/installed.toml
+fi
+
+if [ ! -x .venv/bin/docker-registry ] && ! command -v docker-registry >/dev/null && command -v apt-get >/dev/null; then
+    fetch_registry || echo "Could not get Debian's docker-registry. Only tests need it; carrying on." >&2
 fi
 
 if [ ! -x .venv/bin/pulumi ] && ! command -v pulumi >/dev/null; then

@@ -1,10 +1,11 @@
 """A config joined with its assets: all that rendering needs to know."""
 
 import ipaddress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from kubewright.model.config import ClusterConfig, Node
+from kubewright.model.objects import Object
 from kubewright.model.release import Release
 
 
@@ -17,6 +18,9 @@ class Blueprint:
     name: str
     config: ClusterConfig
     release: Release
+    addons: dict[str, list[Object]] = field(default_factory=dict)
+    registry_cas: dict[str, str] = field(default_factory=dict)
+    """PEM text, by the registry's host."""
 
     @cached_property
     def nodes(self) -> dict[str, Node]:

@@ -9,13 +9,12 @@ from kubewright.model import paths
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError
 from kubewright.model.hoststate import Archive
-from kubewright.model.render import preparation
-from kubewright.model.render.part import Part
+from kubewright.model.render import preparation, registries
+from kubewright.model.render.part import Files, Part
 from kubewright.model.render.text import environment, flags, merge, to_yaml
 
 UNIT = "containerd"
 _RUNC = "/usr/local/sbin"
-_REGISTRIES = "/etc/containerd/certs.d"
 _SCRATCH = ["/run/containerd", "/run/nri", "/opt/containerd", "/var/lib/cni", "/run/cni", paths.CNI_CONF, "/opt/cni"]
 
 
@@ -26,6 +25,7 @@ def runtime(part: Part) -> None:
     tools.programs("cni", paths.CNI_BIN)
     tools.programs("crictl")
     tools.text("/etc/crictl.yaml", to_yaml({"runtime-endpoint": paths.CRI_SOCKET, "image-endpoint": paths.CRI_SOCKET}))
+    registries.hosts_files(part, tools)
     tools.state.trees[config.data_dirs.containerd] = "data"
     tools.state.trees |= dict.fromkeys(_SCRATCH, "scratch")
     for archive in part.blueprint.release.archives:
@@ -37,7 +37,7 @@ def runtime(part: Part) -> None:
     settings = ["Type=notify", "Delegate=yes", "KillMode=process", "TasksMax=infinity", "OOMScoreAdjust=-999"]
     if variables := proxy_variables(config):
         settings.append(f"EnvironmentFile={files.secret('/etc/containerd/proxy.env', environment(variables))}")
-    ours = {"config": files.text("/etc/containerd/config.toml", _config(part))}
+    ours = {"config": files.text("/etc/containerd/config.toml", _config(part, files))}
     files.run(
         "containerd",
         [files.program("containerd", "containerd"), *flags(ours, config.extra_args.containerd)],
@@ -64,11 +64,11 @@ def proxy_variables(config: ClusterConfig) -> dict[str, str]:
     return {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": ",".join(direct)}
 
 
-def _config(part: Part) -> str:
+def _config(part: Part, files: Files) -> str:
     config, release = part.config, part.blueprint.release
     options = {"BinaryName": f"{_RUNC}/runc", "SystemdCgroup": config.cgroup_driver == "systemd"}
     containers = {"containerd": {"runtimes": {"runc": {"runtime_type": "io.containerd.runc.v2", "options": options}}}}
-    registry = {"registry": {"config_path": _REGISTRIES}}
+    registry = {"registry": {"config_path": registries.FOLDER}}
     pause = release.images["pause"]
     # Spelt out, because distributions' builds have other defaults.
     cni = {"conf_dir": paths.CNI_CONF}
@@ -95,8 +95,19 @@ def _config(part: Part) -> str:
             },
         }
     ours["root"] = config.data_dirs.containerd
+    settings = merge(ours, config.overrides.containerd, part.node.overrides.containerd)
+    if logins := registries.logins(config):
+        # Apart, so that config.toml's diffs stay readable. In 1.7 an import replaces a plugin's whole section.
+        puller = "io.containerd.grpc.v1.cri" if ours["version"] == 2 else "io.containerd.cri.v1.images"
+        section = merge(settings["plugins"][puller], {"registry": {"configs": logins}})
+        secret = _toml({"version": settings["version"], "plugins": {puller: section}})
+        settings["imports"] = [*settings.get("imports", []), files.secret("/etc/containerd/logins.toml", secret)]
+    return _toml(settings)
+
+
+def _toml(settings: dict[str, Any]) -> str:
     try:
-        return tomli_w.dumps(_sorted(merge(ours, config.overrides.containerd, part.node.overrides.containerd)))
+        return tomli_w.dumps(_sorted(settings))
     except TypeError:
         raise InputError("overrides.containerd: TOML has no null, so a list cannot hold one") from None
 

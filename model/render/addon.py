@@ -1,0 +1,48 @@
+"""An add-on's objects, fitted to the cluster's images, and the images that hosts will have to pull."""
+
+import copy
+import hashlib
+from collections.abc import Container
+
+from kubewright.model import images
+from kubewright.model.config import ClusterConfig
+from kubewright.model.objects import Object, containers, images_of
+from kubewright.model.render import editing
+from kubewright.model.render.blueprint import Blueprint
+
+ARCHIVES = "kubewright.io/archives"
+_ROLLED = ("Deployment", "DaemonSet", "StatefulSet", "Job")
+
+
+def image_to_run(image: str, config: ClusterConfig, bundled: Container[str]) -> str:
+    """An image that the user built and bundled is in no registry, so `imageRepository` does not rename it."""
+    own, resolved = images.normalise(image), images.resolve(image, config)
+    return own if own in bundled and resolved not in bundled and not images.override(image, config) else resolved
+
+
+def addon_objects(blueprint: Blueprint, name: str) -> list[Object]:
+    objects, archives = copy.deepcopy(blueprint.addons[name]), blueprint.release.archives
+    bundled = {image for archive in archives for image in archive.names}
+    editing.set_images(objects, lambda image: image_to_run(image, blueprint.config, bundled), bundled)
+    for template in editing.templates([item for item in objects if item["kind"] in _ROLLED]):
+        used = {one["image"] for one in containers(template)}
+        # A tag does not change when its image is rebuilt, but the archive's digest does.
+        if digests := sorted(archive.sha256 for archive in archives if used.intersection(archive.names)):
+            metadata = template["metadata"] = template.get("metadata") or {}
+            stamp = hashlib.sha256("".join(digests).encode()).hexdigest()[:16]
+            metadata["annotations"] = (metadata.get("annotations") or {}) | {ARCHIVES: stamp}
+    return objects
+
+
+def pulled_from_upstream(blueprint: Blueprint) -> list[str]:
+    """The images that the cluster runs which are neither bundled nor in a registry that the config names."""
+    config, release = blueprint.config, blueprint.release
+    bundled = {image for archive in release.archives for image in archive.names}
+    named = [image for kind in (config.network.cni, "coredns") for image in release.manifest_images.get(kind, ())]
+    run = {release.images["pause"], *(images.resolve(image, config) for image in named)}
+    if "coredns" not in release.manifests:
+        run.add(release.images["coredns"])
+    run |= {image_to_run(one, config, bundled) for objects in blueprint.addons.values() for one in images_of(objects)}
+    own = config.images.registries.keys() | {(config.image_repository or "").partition("/")[0]}
+    own |= {images.parse(target).registry for target in config.images.overrides.values()}
+    return sorted(image for image in run - bundled if images.parse(image).registry not in own)

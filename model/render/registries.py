@@ -1,0 +1,52 @@
+"""How containerd reaches each registry. The files are the same for 1.7 and 2.x, and are read at every pull."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+import tomli_w
+
+from kubewright.model.config import ClusterConfig
+from kubewright.model.images import DOCKER_HUB
+from kubewright.model.render.part import Files, Part
+
+FOLDER = "/etc/containerd/certs.d"
+
+
+def _served_by(registry: str) -> str:
+    return "registry-1.docker.io" if registry == DOCKER_HUB else registry
+
+
+def hosts_files(part: Part, files: Files) -> None:
+    registries = part.config.images.registries
+
+    def trust(host: str) -> dict[str, Any]:
+        if host not in registries:
+            return {}
+        if registries[host].ca_file:
+            return {"ca": files.text(f"{FOLDER}/{host}/ca.crt", part.blueprint.registry_cas[host])}
+        return {"skip_verify": True} if registries[host].insecure else {}
+
+    def mirror(url: str) -> dict[str, Any]:
+        parts = urlsplit(url)
+        whole = {"override_path": True} if "v2" in parts.path.split("/") else {}
+        return {
+            "capabilities": ["pull", "resolve"],
+            **whole,
+            **(trust(parts.netloc) if parts.scheme == "https" else {}),
+        }
+
+    for host, registry in sorted(registries.items()):
+        server = f"{'http' if registry.plain_http else 'https'}://{_served_by(host)}"
+        settings = {"server": server, **({} if registry.plain_http else trust(host))}
+        # containerd asks the mirrors in the file's order. Its 1.x parser needs the table, even if empty.
+        settings["host"] = {url: mirror(url) for url in registry.mirrors}
+        files.text(f"{FOLDER}/{host}/hosts.toml", tomli_w.dumps(settings))
+
+
+def logins(config: ClusterConfig) -> dict[str, Any]:
+    """The CRI's `registry.configs`. Unlike a header in hosts.toml, these also work where a registry issues tokens."""
+    return {
+        _served_by(host): {"auth": {"username": registry.username, "password": registry.password.get_secret_value()}}
+        for host, registry in sorted(config.images.registries.items())
+        if registry.password is not None
+    }

@@ -1,0 +1,52 @@
+"""Manifests that come from the assets: what a preview says of them, and the objects that they become."""
+
+from kubewright.model import images
+from kubewright.model.documents import read_objects
+from kubewright.model.errors import InputError
+from kubewright.model.objects import Object
+from kubewright.model.render import calico, editing, flannel, own_dns
+from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.upstream import Upstream
+
+_FITTERS = {"calico": calico.fit, "flannel": flannel.fit, "coredns": own_dns.fit}
+_SHIPPED_WITH_CALICO = ("bandwidth", "host-local", "loopback", "portmap", "tuning")
+
+
+def describe(blueprint: Blueprint, name: str) -> Upstream:
+    config, release, network = blueprint.config, blueprint.release, blueprint.config.network
+    run = {image: images.resolve(image, config) for image in release.manifest_images[name]}
+    common = Upstream(
+        name=name,
+        sha256=release.manifests[name],
+        images=run,
+        bundled=sorted(filter(release.is_bundled, set(run.values()))),
+        kubelet_dir=config.data_dirs.kubelet,
+    )
+    if name == "coredns":
+        dns = {"dns_address": blueprint.dns_address, "cluster_domain": network.cluster_domain}
+        return common.model_copy(update=dns)
+    plugins = [one for one in _SHIPPED_WITH_CALICO if name == "calico" and one in release.programs["cni"]]
+    return common.model_copy(
+        update={
+            "pod_ranges": network.pod_ranges,
+            "encapsulation": network.tunnel,
+            "mtu": network.mtu or 0,
+            "nftables": network.proxy_mode == "nftables",
+            "host_plugins": plugins,
+        }
+    )
+
+
+def fitted(text: bytes, origin: str, settings: Upstream) -> list[Object]:
+    objects = read_objects(text, origin)
+    try:
+        objects = _FITTERS[settings.name](objects, settings)
+    except (InputError, LookupError, TypeError, ValueError, AttributeError) as error:
+        cause = str(error) if isinstance(error, InputError) else f"it is not laid out like upstream's ({error!r})"
+        raise InputError(
+            f"{origin} cannot be fitted to the cluster: {cause}\n"
+            "  Next: start from upstream's manifest, or install this one as an add-on"
+        ) from None
+    editing.set_images(objects, lambda image: settings.images.get(image, image), settings.bundled)
+    editing.move_host_paths(objects, "/var/lib/kubelet", settings.kubelet_dir)
+    return objects
