@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 import grpc
 
 _WORKERS = 256
+_detail = threading.local()
 
 
 class _Report(Exception):
@@ -62,6 +63,40 @@ def exit_with_engine() -> None:
                 continue
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+class _DetailedProtocol:
+    """Stands in for the SDK's `proto` module in its server, to add to a diff what a provider cannot return."""
+
+    def __init__(self, proto: Any) -> None:
+        self._proto = proto
+
+        def respond(**fields: Any) -> Any:
+            response = proto.DiffResponse(**fields)
+            with contextlib.suppress(Exception):
+                for path, kind in vars(_detail).pop("paths", {}).items():
+                    response.detailedDiff[path].kind = response.detailedDiff[path].Kind.Value(kind)
+                    response.hasDetailedDiff = True
+            return response
+
+        vars(respond).update(proto.DiffResponse.DiffChanges.items())
+        self.DiffResponse = respond
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._proto, name)
+
+
+@cache
+def allow_detailed_diffs() -> None:
+    """Without one, `pulumi preview --diff` prints every unchanged file of a resource around the one that changed."""
+    with contextlib.suppress(Exception):
+        server = vars(sys.modules["__main__"])
+        server["proto"] = _DetailedProtocol(server["proto"])
+
+
+def detail_diff(paths: dict[str, str]) -> None:
+    """For the diff that this thread is serving: property paths, each to ADD, DELETE or UPDATE."""
+    _detail.paths = paths
 
 
 @cache

@@ -24,6 +24,7 @@ Values = dict[str, Any]
 def configure(settings: str | None, masters: str | None) -> None:
     engine.widen_thread_pool()
     engine.exit_with_engine()
+    engine.allow_detailed_diffs()
     session.configure(settings, masters)
 
 
@@ -62,7 +63,25 @@ def differs(olds: Values, news: Values) -> bool:
     if news["kind"] in ("claim", "preflight"):
         # These are diffed before any other resource is changed, so every node's key is known by then.
         session.current().remember(olds.get("hostKeys", {}), replace=news["kind"] == "claim")
-    return bool(_changed(olds, news) or olds.get("unfinished"))
+    changed = _changed(olds, news)
+    engine.detail_diff({path: how for key in changed for path, how in _differences(key, olds.get(key), news.get(key))})
+    return bool(changed or olds.get("unfinished"))
+
+
+def _differences(path: str, old: Any, new: Any) -> Iterator[tuple[str, str]]:
+    if old is None or new is None:
+        yield path, "ADD" if old is None else "DELETE"
+    # Pulumi's property paths cannot spell every key, and do not lead into a secret.
+    elif isinstance(old, dict) and isinstance(new, dict) and path != "connections" and _plain([*old, *new]):
+        for key in {*old, *new}:
+            if old.get(key) != new.get(key):
+                yield from _differences(f'{path}["{key}"]', old.get(key), new.get(key))
+    else:
+        yield path, "UPDATE"
+
+
+def _plain(keys: list[str]) -> bool:
+    return not any(character in key for key in keys for character in '"\\')
 
 
 def _step(call: engine.Call, id_: str, olds: Values | None, news: Values) -> Step[Any]:

@@ -8,6 +8,8 @@ from kubewright.remote.api import Api
 
 CORDONED = "kubewright.io/cordoned"
 """Marks a cordon as ours, so that an operator's own is never lifted, even after a run that was cut off."""
+_TIME_TO_END = 120
+"""Seconds that deleted pods get to shut down, however short the wait for their budgets was."""
 
 
 async def uncordon(api: Api, name: str) -> None:
@@ -22,12 +24,13 @@ async def drain(api: Api, name: str, limit: int, *, force: bool, warn: Callable[
         return
     if not node["spec"].get("unschedulable"):
         await api.patch_node(name, {"metadata": {"annotations": {CORDONED: "true"}}, "spec": {"unschedulable": True}})
-    command = ["drain", name, "--ignore-daemonsets", "--delete-emptydir-data", "--force", f"--timeout={limit}s"]
+    command = ["drain", name, "--ignore-daemonsets", "--delete-emptydir-data", "--force"]
     unmanaged = [_name(pod) for pod in await _pods(api, name) if not pod["metadata"].get("ownerReferences")]
-    result = await api.attempt("drain", *command, timeout=limit + 60)
+    result = await api.attempt("drain", *command, f"--timeout={limit}s", timeout=limit + 60)
     if result.status and force:
-        warn(f"{name}: {await _obstacle(api, name)}; deleting them, as drain.force says")
-        result = await api.attempt("drain", *command, "--disable-eviction", timeout=limit + 60)
+        warn(f"{name}: {await _obstacle(api, name) or 'pods remain'}; deleting them, as drain.force says")
+        limit = max(limit, _TIME_TO_END)
+        result = await api.attempt("drain", *command, f"--timeout={limit}s", "--disable-eviction", timeout=limit + 60)
     if result.status:
         cause = await _obstacle(api, name) or result.stderr.strip().rpartition("\n")[2]
         await uncordon(api, name)

@@ -64,7 +64,8 @@ class Stack:
         """Both outputs. `fails` expects a failure, which must come without a traceback."""
         done = self.lab.run(*command, check=False, env=env, cwd=self.dir, timeout=timeout, **options)
         output = done.stdout + done.stderr
-        assert bool(done.returncode) == fails, f"{command} exited {done.returncode}:\n{output[-9000:]}"
+        telling = output.rpartition("Diagnostics:")[2].partition("\nOutputs:")[0][-6000:]
+        assert bool(done.returncode) == fails, f"{command} exited {done.returncode}:\n{telling}"
         assert "Traceback" not in output, output[-9000:]
         return output
 

@@ -1,0 +1,32 @@
+"""Put on PYTHONPATH by the fault tests. In Pulumi's provider process, it makes one step on a host go wrong.
+
+FAULT is "HOW|PART|STEP": `fail` raises in place of the step; `kill` lets it run, then kills the engine.
+"""
+
+import os
+import signal
+import sys
+
+if "pulumi.dynamic" in sys.orig_argv and os.environ.get("FAULT"):
+    import asyncio
+
+    from kubewright.model.errors import NodeError
+    from kubewright.remote.host import Host
+
+    HOW, PART, STEP = os.environ["FAULT"].split("|")
+    attempt = Host.attempt
+    progress = {"part": "", "struck": False}
+
+    async def faulty(self, step, calls, **options):
+        calls = list(calls)
+        progress["part"] = next((call[1] for call in calls if call[0] == "observe_part"), progress["part"])
+        if progress["struck"] or progress["part"] != PART or not step.startswith(STEP):
+            return await attempt(self, step, calls, **options)
+        progress["struck"] = True
+        if HOW == "fail":
+            raise NodeError(self.name, step, "injected fault", "run it again")
+        await attempt(self, step, calls, **options)
+        os.kill(os.getppid(), signal.SIGKILL)
+        await asyncio.sleep(3600)
+
+    Host.attempt = faulty
