@@ -29,9 +29,25 @@ kill_pods() {
     pod_cgroups -type d -exec rmdir {} +
 }
 
-mounts_below() { # Deepest first, with the kernel's escapes undone.
-    cut -d' ' -f5 /proc/self/mountinfo | sort -r | sed 's/\\/\\0/g' | while read -r point; do
-        case $point in *\\*) point=$(printf %b "$point") ;; esac
+unescape() { # The kernel writes some characters of a path in octal.
+    sed 's/\\/\\0/g' | while read -r point; do printf '%b\n' "$point"; done
+}
+
+# Every path of a folder. Where it is a bind mount, what is mounted below it has a twin below the place it is bound from.
+aliases() {
+    FOLDER=$(printf %s "$1" | sed 's/\\/\\134/g; s/ /\\040/g') awk '
+        function within(path, top) { return index(path "/", top "/") == 1 }
+        { sub(/\/$/, "", $4); sub(/\/$/, "", $5); device[NR] = $3; root[NR] = $4; point[NR] = $5 }
+        within(ENVIRON["FOLDER"], $5) && length($5) >= length(point[on]) { on = NR }
+        END {
+            path = root[on] substr(ENVIRON["FOLDER"], length(point[on]) + 1)
+            for (i = 1; i <= NR; i++)
+                if (device[i] == device[on] && within(path, root[i])) print point[i] substr(path, length(root[i]) + 1)
+        }' /proc/self/mountinfo | unescape
+}
+
+mounts_below() { # Deepest first.
+    cut -d' ' -f5 /proc/self/mountinfo | sort -r | unescape | while IFS= read -r point; do
         case $point in "$1"*) printf '%s\n' "$point" ;; esac
     done
 }
@@ -54,6 +70,10 @@ empty_tree() { # The folder itself stays, for it may be a disk or a link to one.
     tree=$(readlink -f "$1")
     [ "$tree" != / ] || fail "$1 leads to /" "remove that link, then run the command again"
     unmount_below "$tree/"
+    aliases "$tree" | while IFS= read -r alias; do
+        # shellcheck disable=SC3013
+        if [ "$alias" -ef "$tree" ]; then unmount_below "$alias/"; fi
+    done
     find "$tree" -mindepth 1 -maxdepth 1 ! -name lost+found -exec rm -rf --one-file-system {} +
 }
 
