@@ -71,7 +71,8 @@ await() { # UNIT SECONDS CHECK... Prints the process that was found healthy.
         [ $(($(property "$unit" NRestarts) - restarts)) -lt 3 ] || unhealthy "$unit" "keeps exiting"
         [ "$(date +%s)" -lt $deadline ] ||
             unhealthy "$unit" "is not healthy after ${limit}s: $(echo "$said" | tail -n 1 | cut -c1-300)"
-        sleep 0.2
+        # On a slow host, constant checks would take the processor from the program that they wait for.
+        if [ $(($(date +%s) - deadline + limit)) -lt 15 ]; then sleep 0.2; else sleep 2; fi
     done
     echo "$unit $pid"
 }
