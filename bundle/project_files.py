@@ -113,6 +113,8 @@ def _add_assets(project: Project, root: Path, config: ClusterConfig) -> None:
     if not inside:
         project.notes.append("The assets were outside the project. Set `assets: ./assets` in the unpacked config.")
     project.files |= {f"{place}/{relative}": folder / relative for relative in chosen}
+    packages = [*folder.glob("packages/**/[!.]*.deb"), *folder.glob("packages/**/[!.]*.rpm")]
+    project.files |= {f"{place}/{file.relative_to(folder).as_posix()}": file for file in packages}
     # Of only these files, so that the unpacked folder and its lock agree.
     project.files[f"{place}.lock"] = lock.render(chosen)
 

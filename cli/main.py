@@ -1,11 +1,25 @@
 """The command's entry point: lists the verbs and turns errors into messages and exit codes."""
 
 import sys
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from kubewright.cli import assets, importer, kubeconfig, lab, project, validate, verify
-from kubewright.model.errors import KubewrightError
+from kubewright.cli import (
+    assets,
+    importer,
+    kubeconfig,
+    lab,
+    precheck,
+    project,
+    tunnel,
+    validate,
+    verbs,
+    verify,
+    workspace,
+)
+from kubewright.model.errors import InputError, KubewrightError
 
 app = typer.Typer(
     help="Upstream Kubernetes on your own Linux hosts, as a Pulumi stack.",
@@ -19,8 +33,30 @@ app.command()(validate.schema)
 app.command("import")(importer.import_config)
 app.command()(verify.verify)
 app.command()(kubeconfig.kubeconfig)
+app.command()(tunnel.tunnel)
+app.command()(precheck.precheck)
+app.command()(verbs.init)
+app.command()(verbs.add_node)
+app.command()(verbs.remove_node)
+app.command()(verbs.reset)
 app.add_typer(assets.app, name="assets")
 app.add_typer(lab.app, name="lab")
+
+
+_TAKE_A_FILE = ("precheck", "init", "add-node", "remove-node", "reset", "validate")
+
+
+@app.callback()
+def before_the_verb(
+    context: typer.Context,
+    file: Annotated[Path | None, typer.Option("-f", "--file", readable=False, hidden=True)] = None,
+) -> None:
+    verb = str(context.invoked_subcommand)
+    if file and verb not in _TAKE_A_FILE:
+        raise InputError(f"-f cannot come before {verb}.\n  Next: see 'kubewright {verb} --help'")
+    context.default_map = {verb: {"file": file}} if file else None
+    if verb != "lab":
+        workspace.adopt()
 
 
 def main() -> None:

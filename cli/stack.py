@@ -62,12 +62,14 @@ class Deployed:
     resources: list[dict[str, Any]]
 
     @classmethod
-    def find(cls, name: str | None = None) -> "Deployed | None":
+    def find(cls, name: str | None = None, *, any_name: bool = False) -> "Deployed | None":
+        """With `any_name`, the name matters only where there are several."""
         export = json.loads(ask_pulumi("stack", "export", "--show-secrets"), object_hook=_reveal)
         resources = export["deployment"].get("resources") or []
         clusters = {one["urn"].rpartition("::")[2]: one for one in resources if one["type"] == _CLUSTER_TYPE}
         if not clusters:
             return None
+        name = None if any_name and len(clusters) == 1 else name
         if name not in clusters and (name or len(clusters) > 1):
             raise InputError(f"this stack holds the clusters {', '.join(clusters)}\n  Next: name one with --cluster")
         root = clusters[name or next(iter(clusters))]

@@ -9,6 +9,8 @@ from kubewright.model import props
 from kubewright.model.config import Node
 from kubewright.model.render import node as rendering
 from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.render.containerd import proxy_variables
+from kubewright.model.requirements import host_setup
 
 
 class Worker(Component):
@@ -32,7 +34,11 @@ class Worker(Component):
     def claim_host(self, after: list[Managed]) -> Managed:
         def render(blueprint: Blueprint, node: Node) -> props.Claim:
             return props.Claim(
-                cluster_name=blueprint.name, node=node.name, place=blueprint.config.connection(node).place
+                cluster_name=blueprint.name,
+                node=node.name,
+                place=blueprint.config.connection(node).place,
+                setup=host_setup(blueprint, node),
+                proxy=proxy_variables(blueprint.config),
             )
 
         sources = self._scope.design.sources(self._node)

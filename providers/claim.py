@@ -4,6 +4,7 @@ from typing import Any
 
 from kubewright.model import props
 from kubewright.model.errors import NodeError
+from kubewright.providers import setup
 from kubewright.providers.kind import Kind, Step
 from kubewright.providers.session import abandon_advice, is_abandoned
 
@@ -21,6 +22,11 @@ class Claim(Kind[props.Claim]):
     records_failure = False
 
     async def apply(self, step: Step[props.Claim]) -> None:
+        await self._claim(step)
+        if setup.is_due(step):
+            await setup.apply(step)
+
+    async def _claim(self, step: Step[props.Claim]) -> None:
         from kubewright.model.checks import ownership
         from kubewright.remote.survey import gather_facts
 
@@ -46,7 +52,7 @@ class Claim(Kind[props.Claim]):
         if not await host.run("read the claim", [("show_claim",)], script="claim"):
             return {"drift": [_BLANK]}
         await step.host(step.new.node).run("read the claim", [])
-        return {"drift": []}
+        return {"drift": await setup.drift(step)}
 
     async def delete(self, step: Step[props.Claim]) -> None:
         from kubewright.remote.ssh import Unreachable
@@ -58,6 +64,7 @@ class Claim(Kind[props.Claim]):
         step.call.say(f"{node}: resetting the host")
         host = step.session.host(step.new.connections[node], None)
         try:
+            await host.run("reset the firewall", [("release_firewall", step.new.cluster, step.id)], script="firewall")
             outcome = await host.run("reset", [("reset_host", step.new.cluster, step.id)], script="reset", timeout=900)
         except Unreachable as error:
             raise NodeError(node, "reset", error.cause, abandon_advice(node, error.advice)) from None

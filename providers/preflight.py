@@ -2,11 +2,13 @@
 
 import contextlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from kubewright.model import props
 from kubewright.model.errors import InputError, KubewrightError, NodeError
 from kubewright.model.requirements import FIXED_BECAUSE
+from kubewright.providers.claim import moved_to_blank
 from kubewright.providers.kind import Kind, Step
 from kubewright.providers.session import is_abandoned
 from kubewright.providers.unknown import known
@@ -47,17 +49,27 @@ class Preflight(Kind[props.Preflight]):
         return news
 
     async def apply(self, step: Step[props.Preflight]) -> None:
-        from kubewright.remote.survey import survey
+        from kubewright.remote.survey import Survey
 
         new, old = step.new, step.old
         # A node that stays as it is need not answer, so that a dead one does not hold up work on the others.
-        settled = old.nodes if old and old.requirements == new.requirements else {}
+        settled = old.nodes if old and old.requirements.asks_the_same(new.requirements) else {}
         names = [name for name, node in new.nodes.items() if settled.get(name) != node]
         step.call.say(f"checking {', '.join(names) if len(names) < 6 else f'{len(names)} hosts'}")
         hosts = [step.session.host(new.connections[name], None) for name in names]
-        facts, problems = await survey(hosts, new.nodes, new.requirements, new.cluster)
-
-        reports = [str(NodeError(one.node, one.check, one.cause, one.fix)) for one in problems]
+        masters = [name for name, node in new.nodes.items() if node.master and name not in names]
+        survey = Survey(new.nodes, new.requirements, new.cluster, Path(step.session.settings.assets))
+        problems = await survey.run(hosts, [step.session.host(new.connections[name], None) for name in masters])
+        facts, reports = survey.facts, []
+        for one in problems:
+            report = str(NodeError(one.node, one.check, one.cause, one.fix))
+            if one.level == "error":
+                reports.append(report)
+            elif one.level == "warning":
+                step.call.warn(report)
+        for name, found in facts.items():
+            if old and name in old.nodes and old.nodes[name].place != new.nodes[name].place and not found.claim:
+                reports.append(str(moved_to_blank(name, old.nodes[name].place, new.nodes[name].place)))
         if not step.session.settings.file_server:
             for architecture in sorted({found.architecture for found in facts.values()}):
                 reports += step.session.assets.problems(new.requirements.assets.get(architecture, []))
@@ -66,17 +78,21 @@ class Preflight(Kind[props.Preflight]):
 
     async def read(self, step: Step[props.Preflight]) -> dict[str, Any]:
         """Logs in only to pick up a host key that has been trusted anew. The claims report what is wrong."""
-        await self._on_each(step, ("true",))
+        await self._on_each(step, {"claim": ("true",)})
         return {}
 
     async def delete(self, step: Step[props.Preflight]) -> None:
         """A run that was killed while claiming a host leaves a claim that no resource knows of."""
-        await self._on_each(step, ("unclaim", step.new.cluster))
+        cluster = step.new.cluster
+        await self._on_each(step, {"firewall": ("release_firewall", cluster), "claim": ("unclaim", cluster)})
 
-    async def _on_each(self, step: Step[props.Preflight], call: tuple[str, ...]) -> None:
+    async def _on_each(self, step: Step[props.Preflight], calls: dict[str, tuple[str, ...]]) -> None:
+        """`calls` are by script."""
+
         async def visit(connection: str) -> None:
             with contextlib.suppress(NodeError):
-                await step.session.host(connection, None).run("visit", [call], script="claim")
+                for script, call in calls.items():
+                    await step.session.host(connection, None).run("visit", [call], script=script)
 
         await gather(visit(connection) for name, connection in step.new.connections.items() if not is_abandoned(name))
 

@@ -1,40 +1,90 @@
-"""Asks hosts for their facts, all at once, and changes nothing."""
+"""Asks hosts for their facts, all at once, and judges them. It changes nothing."""
 
 import asyncio
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from kubewright.model import checks
-from kubewright.model.checks import Problem
+from kubewright.model import checks, paths
+from kubewright.model.checks import Problem, network, owners, system
 from kubewright.model.errors import NodeError
 from kubewright.model.facts import Facts
+from kubewright.model.packages import PACKAGES
 from kubewright.model.requirements import Candidate, Requirements
+from kubewright.remote.connections import try_paths
 from kubewright.remote.host import Call, Host
+from kubewright.remote.packages import looking_for, package_files
+
+_WITNESS_SECONDS = 2
+_LEVELS = ("error", "warning", "note")
 
 
-async def gather_facts(host: Host, folders: list[str]) -> Facts:
+async def gather_facts(host: Host, folders: list[str], more: Iterable[Call] = ()) -> Facts:
     calls: list[Call] = [
         ("facts",),
-        ("tools", *checks.TOOLS),
         ("folders", *folders),
-        ("marks", *checks.FOREIGN_MARKS),
-        ("units", *checks.FOREIGN_UNITS),
+        ("marks", *owners.FOREIGN_MARKS),
+        ("units", *owners.FOREIGN_UNITS),
+        *more,
     ]
-    return Facts.parse(await host.run("gather facts", calls, script="facts"))
+    asked = time.time()
+    return Facts.parse(await host.run("gather facts", calls, script="facts"), asked, time.time())
 
 
-async def survey(
-    hosts: list[Host], nodes: dict[str, Candidate], needs: Requirements, cluster: str | None
-) -> tuple[dict[str, Facts], list[Problem]]:
-    facts: dict[str, Facts] = {}
-    problems: list[Problem] = []
+@dataclass
+class Survey:
+    nodes: Mapping[str, Candidate]
+    needs: Requirements
+    cluster: str | None
+    assets: Path
+    facts: dict[str, Facts] = field(default_factory=dict)
 
-    async def examine(host: Host) -> None:
-        node = nodes[host.name]
+    async def run(self, hosts: Sequence[Host], witnesses: Sequence[Host] = ()) -> list[Problem]:
+        """`witnesses` are not judged, and need not answer. Those that do are the other ends of connections."""
+        looks = {host.name: asyncio.create_task(self._look(host)) for host in [*hosts, *witnesses]}
+        if hosts:
+            await asyncio.wait([looks[host.name] for host in hosts])
+            await asyncio.wait(looks.values(), timeout=_WITNESS_SECONDS)
+        seen = {name: look.result() for name, look in looks.items() if look.done()}
+        for look in looks.values():
+            look.cancel()
+
+        problems: list[Problem] = []
+        for name in (host.name for host in hosts):
+            if isinstance(found := seen[name], Problem):
+                problems.append(found)
+                continue
+            self.facts[name] = found
+            files = [file.name for file in package_files(self.assets, found)] if found.missing_tools else []
+            problems += checks.judge(name, self.nodes, found, self.needs, self.cluster, files)
+        problems += checks.duplicates(self.facts)
+
+        usable = {name: found for name, found in seen.items() if isinstance(found, Facts) and self.may_use(name, found)}
+        problems += await self._connections({host.name: host for host in [*hosts, *witnesses]}, usable)
+        waived = self.needs.ignored_checks
+        problems = [
+            replace(one, level="warning") if one.level == "error" and one.check in waived else one for one in problems
+        ]
+        return sorted(problems, key=lambda problem: (_LEVELS.index(problem.level), problem.node))
+
+    def may_use(self, name: str, facts: Facts) -> bool:
+        return not any(checks.ownership(name, facts, self.cluster))
+
+    async def _look(self, host: Host) -> Facts | Problem:
+        needs, folders = self.needs, self.needs.folders(self.nodes[host.name])
+        calls: list[Call] = [("resources",), ("network",), ("modules", *needs.modules), ("sysctls", *needs.sysctls)]
+        calls += [("disks", paths.BIN, *folders), ("tools", *system.BASE_TOOLS)]
         try:
-            facts[host.name] = await gather_facts(host, needs.folders(node))
+            return await gather_facts(host, folders, [*calls, *looking_for(PACKAGES[one] for one in needs.commands)])
         except NodeError as error:
-            problems.append(Problem(host.name, error.step, error.cause, error.advice))
-        else:
-            problems.extend(checks.judge(host.name, node, facts[host.name], needs, cluster))
+            return Problem(host.name, error.step, error.cause, error.advice)
 
-    await asyncio.gather(*(examine(host) for host in hosts))
-    return facts, sorted([*problems, *checks.duplicates(facts)], key=lambda problem: problem.node)
+    async def _connections(self, hosts: Mapping[str, Host], facts: Mapping[str, Facts]) -> list[Problem]:
+        opening = {
+            name
+            for name, found in facts.items()
+            if network.will_open(found, self.needs, self.needs.openings_of(self.nodes[name]))
+        }
+        tried = [path for path in network.paths(self.nodes, facts, self.facts) if path.target not in opening]
+        return list(network.blocked(await try_paths(hosts, self.nodes, facts, tried), self.nodes))

@@ -14,16 +14,19 @@ def kernel_modules(config: ClusterConfig) -> list[str]:
     return ["overlay", "br_netfilter", "nf_conntrack", *(_IPVS_MODULES if config.network.proxy_mode == "ipvs" else [])]
 
 
+def sysctls(config: ClusterConfig) -> list[str]:
+    """Each is set to 1."""
+    ipv6 = ["net.ipv6.conf.all.forwarding", "net.bridge.bridge-nf-call-ip6tables"] if config.network.dual_stack else []
+    return ["net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables", *ipv6]
+
+
 def prepare(part: Part) -> None:
     config, blueprint, files = part.config, part.blueprint, part.files(UNIT)
-    sysctls = ["net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"]
-    if config.network.dual_stack:
-        sysctls += ["net.ipv6.conf.all.forwarding", "net.bridge.bridge-nf-call-ip6tables"]
     known = {node.name: node.ip for node in [part.node, *blueprint.masters]} | {config.api.name: blueprint.api_address}
 
     files.text("/etc/hostname", f"{part.node.name}\n")
     files.text("/etc/modules-load.d/kubewright.conf", lines(kernel_modules(config)))
-    files.text("/etc/sysctl.d/99-zz-kubewright.conf", lines([f"{key}=1" for key in sysctls]))
+    files.text("/etc/sysctl.d/99-zz-kubewright.conf", lines([f"{key}=1" for key in sysctls(config)]))
     files.text(f"{paths.SETTINGS}/hosts", lines([f"{address} {name}" for name, address in known.items()]))
     files.text(f"{paths.SETTINGS}/time-servers", lines(config.time_servers))
     files.script("block.sh")

@@ -1,16 +1,103 @@
 # shellcheck shell=sh disable=SC2154
-# Read-only. Prints "KIND VALUE" lines.
+# Read-only. Prints "KIND VALUE" lines. It needs no tool that a check would report as missing.
 
 facts() {
     echo "machine $(uname -m)"
+    echo "kernel $(uname -r)"
+    echo "clock $(date +%s)"
     # Clones share a machine id, and containers a boot id. No two running systems share this.
     echo "identity $(cat /proc/sys/kernel/random/boot_id) $(readlink /proc/1/ns/pid)"
-    [ ! -d /run/systemd/system ] || echo systemd
+    [ ! -d /run/systemd/system ] || systemctl --version | sed -n '1s/^systemd \([0-9]*\).*/systemd \1/p'
     each "$state/claim" | sed 's/^/claim /'
-    if have ip; then ip -o addr show scope global | awk '{print "address", $4}'; fi
+    { each /usr/lib/os-release && each /etc/os-release; } | sed -En 's/^(ID|VERSION_ID|PRETTY_NAME)=/system &/p'
+    if have apt-get && have dpkg; then echo family deb; elif have dnf; then echo family rpm; fi
+    each /sys/fs/selinux/enforce | sed -e 's/^1$/selinux enforcing\n/' -e 's/^0$/selinux permissive\n/'
 }
 
-tools() { for tool; do have "$tool" || echo "missing $tool"; done; }
-folders() { for path; do ! occupied "$path" || printf 'occupied %s\n' "$path"; done; }
+resources() {
+    sed -n 's/^MemTotal: *\([0-9]*\).*/memory \1/p' /proc/meminfo
+    each /proc/swaps | sed -n '2,$s/^\([^ ]*\).*/swap \1/p'
+    if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
+        echo cgroups 2
+        tr ' ' '\n' </sys/fs/cgroup/cgroup.controllers | sed 's/^/controller /'
+    else
+        echo cgroups 1
+        each /proc/cgroups | sed -n 's/^\([a-z_]*\)\t.*\t1$/controller \1/p'
+    fi
+}
+
+network() {
+    if have ip; then
+        ip -o addr show scope global | while read -r _ _ _ address _; do echo "address $address"; done
+        { ip -4 route show && ip -6 route show; } 2>/dev/null | grep -vw via |
+            sed -n 's/^\([0-9a-f.:]*[.:][0-9a-f.:/]*\) dev .*/segment \1/p'
+    else
+        for address in $(hostname -I 2>/dev/null); do echo "address $address"; done
+    fi
+    if have ss; then
+        ss -Hltnp | while read -r _ _ _ address _ users; do echo "listener $address $users"; done
+    else
+        { each /proc/net/tcp && each /proc/net/tcp6; } | while read -r _ address _ status _; do
+            [ "$status" != 0A ] || echo "listener :$((0x${address##*:}))"
+        done
+    fi
+    active_firewalls | sed 's/^/firewall /'
+    each "$state/firewall/openings" | sed 's/^/opening /'
+}
+
+# modprobe knows nothing of what is built in where the kernel's module folder is absent.
+in_kernel() {
+    case $1 in
+    overlay) ! grep -qw overlay /proc/filesystems || return 0 ;;
+    br_netfilter) [ ! -e /proc/sys/net/bridge/bridge-nf-call-iptables ] || return 0 ;;
+    nf_conntrack) [ ! -e /proc/sys/net/netfilter/nf_conntrack_max ] || return 0 ;;
+    esac
+    [ ! -d "/sys/module/$1" ] || return 0
+    ! grep -qs "/$1\.ko" "/lib/modules/$(uname -r)/modules.builtin" || return 0
+    { gzip -dc /proc/config.gz || cat "/boot/config-$(uname -r)"; } 2>/dev/null | grep -qix "CONFIG_$1=y"
+}
+
+modules() {
+    for module; do
+        if in_kernel "$module"; then
+            echo "modules $module=present"
+        elif grep -qs "^[^:]*/$module\.ko[^:]*:" "/lib/modules/$(uname -r)/modules.dep"; then
+            echo "modules $module=loadable"
+        else
+            echo "modules $module=absent"
+        fi
+    done
+}
+
+sysctl_file() { echo "/proc/sys/$(echo "$1" | tr . /)"; }
+sysctls() { for key; do [ "$(each "$(sysctl_file "$key")")" = 1 ] || echo "off $key"; done; }
+
+disks() {
+    for path; do
+        while [ ! -e "$path" ]; do path=$(dirname "$path"); done
+        printf 'disk %s %s\n' "$(stat -fc '%S %b %a' "$path")" "$path"
+    done
+}
+
+folders() {
+    for path; do
+        link=$path
+        while ! present "$link"; do link=$(dirname "$link"); done
+        if [ ! -e "$link" ]; then
+            printf 'dangling %s\n' "$link"
+        elif occupied "$path"; then
+            printf 'occupied %s\n' "$path"
+        fi
+    done
+}
+
+tools() { for tool; do have_any "$tool" || echo "missing $tool"; done; }
+tool_with() { ! present "$1" || tools "$2"; } # PATH TOOL
 marks() { for path; do ! present "$path" || echo "mark $path"; done; }
-units() { for unit; do ! systemctl cat "$unit.service" >/dev/null 2>&1 || echo "unit $unit"; done; }
+
+units() {
+    for unit; do set -- "$@" "$unit.service" && shift; done
+    # A masked unit may be all that is left of a removed package.
+    systemctl show -p Id -p LoadState "$@" 2>/dev/null | paste -s | sed 's/\t\t/\n/g' | grep LoadState=loaded |
+        sed 's/.*Id=\([^\t]*\)\.service.*/unit \1/'
+}

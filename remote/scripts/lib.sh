@@ -6,6 +6,7 @@
 #   ledger       "KIND PATH" lines, written before the change that they describe, and undone by the reset
 #   originals/   files that were there before ours
 #   before/      host settings as they were
+#   firewall/    what was done to ufw or firewalld
 #   parts/NAME/  the paths and units of one part, and the journal of a change that is under way
 #   started/     for each unit, the fingerprint of the files with which it was last found healthy
 set -eu
@@ -17,6 +18,7 @@ fail() { # CAUSE ADVICE [STATUS]
 }
 
 have() { command -v "$1" >/dev/null; }
+have_any() { for name in $(echo "$1" | tr '|' ' '); do ! have "$name" || return 0; done && false; } # A|B
 present() { [ -e "$1" ] || [ -L "$1" ]; }
 claimed() { sed -n "s/^$1=//p" "$state/claim" 2>/dev/null || true; }
 digest() { sha256sum | cut -c1-64; }
@@ -32,6 +34,12 @@ original() { printf '%s/originals/%s' "$state" "$(printf %s "$1" | digest)"; }
 occupied() { # Whether a path is anything but absent or an empty folder.
     present "$1" || return 1
     [ ! -d "$1" ] || [ -n "$(find "$1/" -mindepth 1 -maxdepth 1 ! -name lost+found | head -n 1)" ]
+}
+
+active_firewalls() {
+    # ufw's unit is active even while ufw is disabled.
+    if have ufw && LC_ALL=C ufw status 2>/dev/null | grep -q '^Status: active'; then echo ufw; fi
+    if have firewall-cmd && systemctl is-active --quiet firewalld.service; then echo firewalld; fi
 }
 
 own() { # CLUSTER NODE

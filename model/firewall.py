@@ -1,0 +1,43 @@
+"""What a host's firewall has to let through. Sources are subnets, so that one more worker changes no other node."""
+
+from collections.abc import Iterable
+from functools import cache
+from ipaddress import ip_address, ip_network
+
+from kubewright.model.config import ClusterConfig, Node
+from kubewright.model.render.etcd import CLIENT_PORT, PEER_PORT
+from kubewright.model.render.node import KUBELET_PORT, PROXY_HEALTH_PORT
+
+BGP_PORT = 179
+_POD_NETWORK = {"calico": [f"tcp {BGP_PORT}", "tcp 5473", "udp 4789", "ipip -"], "flannel": ["udp 8472"]}
+# The program puts addresses from here in place of outputs that are unknown at preview.
+_PLACEHOLDERS = ip_network("240.0.0.0/4")
+
+
+def openings(config: ClusterConfig, *, master: bool) -> list[str]:
+    """Each is `SOURCE PROTOCOL PORTS`. The protocol `pods` lets a range reach the host, and forwards to and from it."""
+    if config.firewall.mode != "open":
+        return []
+    network = config.network
+    between = [f"tcp {KUBELET_PORT}", f"tcp {PROXY_HEALTH_PORT}", *_POD_NETWORK.get(network.cni, [])]
+    rules = [f"{subnet} {ports}" for subnet in _subnets(config, config.nodes) for ports in between]
+    rules += [f"{pods} pods -" for pods in network.pod_ranges]
+    rules += [f"any {protocol} {network.node_port_range}" for protocol in ("tcp", "udp")]
+    if master:
+        rules += [f"{subnet} tcp {CLIENT_PORT}-{PEER_PORT}" for subnet in _subnets(config, config.masters)]
+        rules.append(f"any tcp {config.api.port}")
+    return rules
+
+
+def _subnets(config: ClusterConfig, nodes: Iterable[Node]) -> list[str]:
+    ranges = tuple(config.firewall.node_ranges)
+    return sorted({_subnet(address, ranges) for node in nodes for address in node.addresses} - {""})
+
+
+@cache
+def _subnet(address: str, ranges: tuple[str, ...]) -> str:
+    parsed = ip_address(address)
+    if parsed in _PLACEHOLDERS:
+        return ""
+    usual = str(ip_network(f"{address}/{24 if parsed.version == 4 else 64}", strict=False))
+    return next((span for span in ranges if parsed in ip_network(span)), usual)

@@ -1,0 +1,48 @@
+"""The OS packages that a host needs, each known by the command that it brings."""
+
+from kubewright.model.catalog import numbers
+from kubewright.model.config import ClusterConfig
+from kubewright.model.record import Record
+
+
+class Package(Record):
+    command: str
+    """Alternatives are separated by `|`."""
+    deb: str
+    rpm: str
+    only_with: str = ""
+    """A path without which a host does not need it."""
+
+    def name(self, family: str) -> str:
+        return self.rpm if family == "rpm" else self.deb
+
+
+_TABLE = [
+    Package(command="ip", deb="iproute2", rpm="iproute"),
+    Package(command="tar", deb="tar", rpm="tar"),
+    Package(command="gzip", deb="gzip", rpm="gzip"),
+    Package(command="awk", deb="mawk", rpm="gawk"),
+    Package(command="find", deb="findutils", rpm="findutils"),
+    Package(command="flock", deb="util-linux", rpm="util-linux"),
+    Package(command="unshare", deb="util-linux", rpm="util-linux"),
+    Package(command="hostname", deb="hostname", rpm="hostname"),
+    Package(command="modprobe", deb="kmod", rpm="kmod", only_with="/lib/modules"),
+    Package(command="restorecon", deb="policycoreutils", rpm="policycoreutils", only_with="/sys/fs/selinux/enforce"),
+]
+_ALWAYS = [package.command for package in _TABLE]
+_TABLE += [
+    Package(command="iptables", deb="iptables", rpm="iptables"),
+    Package(command="nft", deb="nftables", rpm="nftables"),
+    Package(command="ipset", deb="ipset", rpm="ipset"),
+    Package(command="conntrack", deb="conntrack", rpm="conntrack-tools"),
+    Package(command="curl|wget", deb="curl", rpm="curl"),
+]
+PACKAGES = {package.command: package for package in _TABLE}
+
+
+def needed_commands(config: ClusterConfig, kubernetes: str) -> list[str]:
+    """Keys of `PACKAGES`."""
+    proxy = {"iptables": ["iptables"], "nftables": ["nft"], "ipvs": ["iptables", "ipset"]}[config.network.proxy_mode]
+    # From 1.32, kube-proxy clears connections through netlink.
+    conntrack = ["conntrack"] if numbers(kubernetes) < (1, 32) else []
+    return [*_ALWAYS, *proxy, *conntrack, *(["curl|wget"] if config.downloads.file_server else [])]

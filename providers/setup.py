@@ -1,0 +1,39 @@
+"""What a claimed host needs before anything is installed on it: OS packages, and a way through its firewall."""
+
+from pathlib import Path
+
+from kubewright.model import props
+from kubewright.model.packages import PACKAGES
+from kubewright.providers.kind import Step
+
+
+def is_due(step: Step[props.Claim]) -> bool:
+    """New openings are no reason to visit a host that has no firewall: it may be a dead one that nothing else needs."""
+    if step.old is None or step.old.drift:
+        return True
+    old, new = step.old.setup, step.new.setup
+    if (old.commands, old.firewall) != (new.commands, new.firewall):
+        return True
+    return old.openings != new.openings and bool(step.memory.get("firewall"))
+
+
+async def apply(step: Step[props.Claim]) -> None:
+    from kubewright.remote.packages import ensure_packages
+
+    host, setup = step.host(step.new.node), step.new.setup
+    step.call.say(f"{host.name}: seeing to packages and the firewall")
+    packages = [PACKAGES[command] for command in setup.commands]
+    await ensure_packages(host, packages, Path(step.session.settings.assets), step.new.proxy)
+    call = ("set_firewall", setup.firewall, *setup.openings)
+    if await host.run("set up the firewall", [call], script="firewall", timeout=600):
+        step.memory["firewall"] = True
+
+
+async def drift(step: Step[props.Claim]) -> list[str]:
+    from kubewright.remote.packages import missing_packages
+
+    host, setup = step.host(step.new.node), step.new.setup
+    _, names = await missing_packages(host, [PACKAGES[command] for command in setup.commands])
+    call = ("firewall_drift", setup.firewall, *setup.openings)
+    firewalls = (await host.run("read the firewall", [call], script="firewall")).split()
+    return [f"{name} is not installed" for name in names] + [f"{name} is not as configured" for name in firewalls]

@@ -1,0 +1,47 @@
+# shellcheck shell=sh
+# Installs OS packages. Each installer's failure is for the caller to judge, by what is still missing.
+
+export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
+
+new_folder() { mktemp -d /var/tmp/kubewright-packages.XXXXXX; }
+put() { cat >"$1"; }
+
+apt_get() {
+    apt-get -qq -o DPkg::Lock-Timeout=300 -o Dpkg::Options::=--force-confold -o Acquire::Retries=1 \
+        -o Acquire::http::Timeout=20 "$@" </dev/null >&2
+}
+
+# As a repository of their own, so that apt takes only what the package needs and leaves nothing half installed.
+files_deb() { # FOLDER PACKAGE...
+    folder=$1 && shift
+    for file in "$folder"/*.deb; do
+        dpkg-deb --field "$file" || continue
+        printf 'Filename: ./%s\nSize: %s\nSHA256: %s\n\n' "${file##*/}" "$(stat -c %s "$file")" "$(digest <"$file")"
+    done >"$folder/Packages"
+    mkdir -p "$folder/lists/partial" "$folder/none"
+    echo "deb [trusted=yes] file:$folder ./" >"$folder/sources.list"
+    only() {
+        apt_get -o "Dir::Etc::SourceList=$folder/sources.list" -o "Dir::Etc::SourceParts=$folder/none" \
+            -o "Dir::State::Lists=$folder/lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= \
+            -o APT::Sandbox::User=root "$@"
+    }
+    only update
+    status=0
+    for package; do only install -y --no-remove --no-install-recommends "$package" || status=1; done
+    return $status
+}
+
+files_rpm() { # FOLDER. Hosts have no tool to index a repository, so this takes every package that the host lacks.
+    folder=$1 && set --
+    for file in "$folder"/*.rpm; do
+        rpm -q --quiet "$(rpm -qp --nosignature --queryformat '%{NAME}' "$file")" || set -- "$@" "$file"
+    done
+    [ $# = 0 ] || dnf -qy --disablerepo='*' install "$@" </dev/null >&2
+}
+
+repositories_deb() {
+    apt_get update || true
+    apt_get install -y --no-remove --no-install-recommends "$@"
+}
+
+repositories_rpm() { dnf -qy --setopt=install_weak_deps=False install "$@" </dev/null >&2; }
