@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from functools import cache
 from ipaddress import ip_address, ip_network
 
-from kubewright.model.config import ClusterConfig, Node
+from kubewright.model.config import ClusterConfig, Network, Node
 from kubewright.model.render.etcd import CLIENT_PORT, PEER_PORT
 from kubewright.model.render.node import KUBELET_PORT, PROXY_HEALTH_PORT
 
 BGP_PORT = 179
-_POD_NETWORK = {"calico": [f"tcp {BGP_PORT}", "tcp 5473", "udp 4789", "ipip -"], "flannel": ["udp 8472"]}
+_TUNNELS = {"calico": "udp 4789", "flannel": "udp 8472"}
 # The program puts addresses from here in place of outputs that are unknown at preview.
 _PLACEHOLDERS = ip_network("240.0.0.0/4")
 
@@ -19,7 +19,7 @@ def openings(config: ClusterConfig, *, master: bool) -> list[str]:
     if config.firewall.mode != "open":
         return []
     network = config.network
-    between = [f"tcp {KUBELET_PORT}", f"tcp {PROXY_HEALTH_PORT}", *_POD_NETWORK.get(network.cni, [])]
+    between = [f"tcp {KUBELET_PORT}", f"tcp {PROXY_HEALTH_PORT}", *_pod_network(network)]
     rules = [f"{subnet} {ports}" for subnet in _subnets(config, config.nodes) for ports in between]
     rules += [f"{pods} pods -" for pods in network.pod_ranges]
     rules += [f"any {protocol} {network.node_port_range}" for protocol in ("tcp", "udp")]
@@ -27,6 +27,20 @@ def openings(config: ClusterConfig, *, master: bool) -> list[str]:
         rules += [f"{subnet} tcp {CLIENT_PORT}-{PEER_PORT}" for subnet in _subnets(config, config.masters)]
         rules.append(f"any tcp {config.api.port}")
     return rules
+
+
+def uses_bgp(network: Network) -> bool:
+    return network.cni == "calico" and network.tunnel != "vxlan"
+
+
+def _pod_network(network: Network) -> list[str]:
+    # IP-in-IP carries no IPv6, for which Calico then uses VXLAN.
+    vxlan = network.tunnel == "vxlan" or (network.tunnel == "ipip" and network.dual_stack)
+    return [
+        *([f"tcp {BGP_PORT}"] if uses_bgp(network) else []),
+        *(["ipip -"] if network.tunnel == "ipip" else []),
+        *([_TUNNELS[network.cni]] if vxlan else []),
+    ]
 
 
 def _subnets(config: ClusterConfig, nodes: Iterable[Node]) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from kubewright.model import catalog
 from kubewright.model.config import ClusterConfig, Node
-from kubewright.model.firewall import BGP_PORT, openings
+from kubewright.model.firewall import BGP_PORT, openings, uses_bgp
 from kubewright.model.packages import needed_commands
 from kubewright.model.record import Record
 from kubewright.model.release import Release
@@ -73,7 +73,7 @@ def _candidate(config: ClusterConfig, node: Node, master: bool) -> Candidate:
         "kubelet health": _port(kubelet.get("healthzPort"), worker.KUBELET_HEALTH_PORT),
         "kube-proxy health": _port(proxy.get("healthzBindAddress"), worker.PROXY_HEALTH_PORT),
         "kube-proxy metrics": _port(proxy.get("metricsBindAddress"), worker.PROXY_METRICS_PORT),
-        "BGP": BGP_PORT if config.network.cni == "calico" else 0,
+        "BGP": BGP_PORT if uses_bgp(config.network) else 0,
     }
     if master:
         manager = controlplane.CONTROLLER_MANAGER_PORT
@@ -85,7 +85,7 @@ def _candidate(config: ClusterConfig, node: Node, master: bool) -> Candidate:
             "controller manager": _port(flags.controller_manager.get("secure-port"), manager),
             "scheduler": _port(flags.scheduler.get("secure-port"), controlplane.SCHEDULER_PORT),
         }
-    fails = (flags.kubelet.get("fail-cgroupv1") or [kubelet.get("failCgroupV1")])[-1]
+    fails = [kubelet.get("failCgroupV1"), *flags.kubelet.get("fail-cgroupv1", [])][-1]
     return Candidate(
         place=config.connection(node).place,
         addresses=node.addresses,

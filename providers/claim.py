@@ -23,8 +23,14 @@ class Claim(Kind[props.Claim]):
 
     async def apply(self, step: Step[props.Claim]) -> None:
         await self._claim(step)
-        if setup.is_due(step):
-            await setup.apply(step)
+        try:
+            if setup.is_due(step):
+                await setup.apply(step)
+        except NodeError:
+            # State will not know of a new claim, so taking the node out of the config would leave the host claimed.
+            if step.old is None:
+                await setup.give_up(step.host(step.new.node), step.new.cluster)
+            raise
 
     async def _claim(self, step: Step[props.Claim]) -> None:
         from kubewright.model.checks import ownership

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kubewright.model import props
 from kubewright.model.errors import InputError, KubewrightError, NodeError
@@ -11,8 +11,12 @@ from kubewright.model.requirements import FIXED_BECAUSE
 from kubewright.providers.claim import moved_to_blank
 from kubewright.providers.kind import Kind, Step
 from kubewright.providers.session import is_abandoned
+from kubewright.providers.setup import give_up
 from kubewright.providers.unknown import known
 from kubewright.remote.together import gather
+
+if TYPE_CHECKING:
+    from kubewright.remote.host import Host
 
 
 def refusals(olds: dict[str, Any], news: dict[str, Any]) -> Iterator[str]:
@@ -78,23 +82,20 @@ class Preflight(Kind[props.Preflight]):
 
     async def read(self, step: Step[props.Preflight]) -> dict[str, Any]:
         """Logs in only to pick up a host key that has been trusted anew. The claims report what is wrong."""
-        await self._on_each(step, {"claim": ("true",)})
+
+        async def log_in(host: "Host") -> None:
+            with contextlib.suppress(NodeError):
+                await host.run("visit", [])
+
+        await gather(map(log_in, self._hosts(step)))
         return {}
 
     async def delete(self, step: Step[props.Preflight]) -> None:
         """A run that was killed while claiming a host leaves a claim that no resource knows of."""
-        cluster = step.new.cluster
-        await self._on_each(step, {"firewall": ("release_firewall", cluster), "claim": ("unclaim", cluster)})
+        await gather(give_up(host, step.new.cluster) for host in self._hosts(step))
 
-    async def _on_each(self, step: Step[props.Preflight], calls: dict[str, tuple[str, ...]]) -> None:
-        """`calls` are by script."""
-
-        async def visit(connection: str) -> None:
-            with contextlib.suppress(NodeError):
-                for script, call in calls.items():
-                    await step.session.host(connection, None).run("visit", [call], script=script)
-
-        await gather(visit(connection) for name, connection in step.new.connections.items() if not is_abandoned(name))
+    def _hosts(self, step: Step[props.Preflight]) -> list["Host"]:
+        return [step.session.host(one, None) for name, one in step.new.connections.items() if not is_abandoned(name)]
 
 
 KIND = Preflight()

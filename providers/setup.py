@@ -1,10 +1,16 @@
 """What a claimed host needs before anything is installed on it: OS packages, and a way through its firewall."""
 
+import contextlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kubewright.model import props
+from kubewright.model.errors import NodeError
 from kubewright.model.packages import PACKAGES
 from kubewright.providers.kind import Step
+
+if TYPE_CHECKING:
+    from kubewright.remote.host import Host
 
 
 def is_due(step: Step[props.Claim]) -> bool:
@@ -27,6 +33,13 @@ async def apply(step: Step[props.Claim]) -> None:
     call = ("set_firewall", setup.firewall, *setup.openings)
     if await host.run("set up the firewall", [call], script="firewall", timeout=600):
         step.memory["firewall"] = True
+
+
+async def give_up(host: "Host", cluster: str) -> None:
+    """Lets go of a host on which nothing has been built. One that does not answer keeps its claim."""
+    with contextlib.suppress(NodeError):
+        await host.run("reset the firewall", [("release_firewall", cluster)], script="firewall")
+        await host.run("drop the claim", [("unclaim", cluster)], script="claim")
 
 
 async def drift(step: Step[props.Claim]) -> list[str]:

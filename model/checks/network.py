@@ -66,6 +66,9 @@ def firewall(facts: Facts, needs: Requirements) -> Iterator[Finding]:
             yield "firewall", f"{name} is active, and firewall.mode is ignore", fix, "warning"
         elif needs.firewall == "disable":
             yield "firewall", f"{name} is active", "none needed: 'up' disables it, until the host is reset", "note"
+        elif name == "ufw" and needs.cni == "flannel" and any(" ipip " in one for one in needs.worker_openings):
+            fix = "accept protocol 4 in /etc/ufw/before.rules, or set network.encapsulation to vxlan"
+            yield "firewall", "ufw is active, and has no rule for flannel's IP-in-IP", fix, "warning"
         elif not facts.openings:
             yield "firewall", f"{name} is active", "none needed: 'up' opens the cluster's ports", "note"
 
