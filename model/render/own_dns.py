@@ -27,7 +27,7 @@ def fit(objects: list[Object], settings: Upstream) -> list[Object]:
             text = re.sub(pattern, value, text)
         return text
 
-    objects = map_text(objects, fill)
+    objects = [map_text(item, fill) for item in objects]
     spec = _service(objects)["spec"]
     spec["clusterIP"] = settings.dns_address
     spec.pop("clusterIPs", None)
