@@ -30,6 +30,7 @@ def prepare(part: Part) -> None:
     files.text(f"{paths.SETTINGS}/hosts", lines([f"{address} {name}" for name, address in known.items()]))
     files.text(f"{paths.SETTINGS}/time-servers", lines(config.time_servers))
     files.script("block.sh")
+    files.script("swap-off.sh")
     files.run(
         "Prepare this host for Kubernetes",
         [files.script("prepare.sh")],

@@ -135,6 +135,21 @@ reset_network() {
     if have ipset; then ipset list -n 2>/dev/null | grep -E '^(KUBE-|cali)' | xargs -rn1 ipset destroy || true; fi
 }
 
+reset_swap() {
+    [ ! -e /run/kubewright/swap-masked ] || systemctl unmask --quiet --runtime swap.target
+    while read -r device _ _ _ priority; do
+        device=$(printf %b "$device")
+        # Through its unit, if any: that knows the options, and sets up again a zram device that swapoff let go.
+        systemctl list-unit-files --type=swap --no-legend | while read -r unit _; do
+            [ "$(readlink -f "$(systemctl show --value -p What -- "$unit")")" != "$device" ] ||
+                systemctl start -- "$unit" || true
+        done
+        # A negative priority is the kernel's own choice.
+        case $priority in -*) priority= ;; esac
+        swapon ${priority:+"--priority=$priority"} "$device" 2>/dev/null || true
+    done <"$before/swaps"
+}
+
 reset_settings() {
     lib=/usr/local/lib/kubewright
     for file in /etc/hosts /etc/chrony/chrony.conf /etc/chrony.conf /etc/systemd/timesyncd.conf; do
@@ -149,7 +164,7 @@ reset_settings() {
         [ "$(cat "/proc/sys/$key" 2>/dev/null || echo "$value")" = "$value" ] || echo "$value" >"/proc/sys/$key"
     done <"$before/sysctls"
     hostname -F "$before/hostname" || hostnamectl set-hostname --transient "$(cat "$before/hostname")"
-    while read -r device _; do swapon "$(printf %b "$device")" 2>/dev/null || true; done <"$before/swaps"
+    reset_swap
 }
 
 reset_host() { # CLUSTER ID. Prints "blank", "foreign" or "reset".

@@ -3,7 +3,7 @@
 set -eu
 
 # The kubelet exits while swap is on, and some swap appears late in the boot.
-[ -z "$(tail -n +2 /proc/swaps)" ] || swapoff -a
+/usr/local/lib/kubewright/swap-off.sh
 
 # The kubelet prefers the certificate that it renewed itself, even once that has expired or its CA is gone.
 issued=$(cksum </etc/kubernetes/pki/kubelet-client.crt)

@@ -32,7 +32,7 @@ note links links
 
 [ "$(uname -n)" = "$(cat /etc/hostname)" ] || hostname -F /etc/hostname || hostnamectl set-hostname "$(cat /etc/hostname)"
 block /etc/hosts </etc/kubewright/hosts || [ $? = 3 ]
-[ -z "$(tail -n +2 /proc/swaps)" ] || swapoff -a
+/usr/local/lib/kubewright/swap-off.sh
 while IFS='=' read -r key value; do echo "$value" >"/proc/sys/$(echo "$key" | tr . /)"; done <"$sysctls"
 
 servers=/etc/kubewright/time-servers
