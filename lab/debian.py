@@ -88,6 +88,19 @@ def runc() -> Path:
     return cache.entry("runc", ["bookworm"], build) / "runc"
 
 
+def package(name: str) -> Path:
+    """One Debian 12 package file, for `dpkg --install` in a host."""
+
+    def build(folder: Path) -> None:
+        unpacked = folder / "unpacked"
+        keep = f'--extract-hook=cp "$1"/var/cache/apt/archives/{name}_*.deb {shlex.quote(str(folder / "package.deb"))}'
+        options = ("--variant=extract", f"--include={name}", f"--keyring=/{_KEYRING}", keep)
+        _bootstrap(f"fetch {name}", *options, "bookworm", unpacked)
+        files.remove_disk(unpacked)
+
+    return cache.entry(f"{name}-package", ["bookworm"], build) / "package.deb"
+
+
 def _bootstrap(step: str, *arguments: str | Path) -> None:
     require("mmdebstrap", "unshare")
     # In a mount namespace of its own, an interrupted build leaves no /proc or /dev mounted in the cache.

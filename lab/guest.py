@@ -64,7 +64,8 @@ class Guest:
 
     def _options(self, image: Path, shares: Mapping[str, Path]) -> list[str]:
         key = base64.b64encode(self.lab.key_path.with_suffix(".pub").read_bytes()).decode()
-        kernel = "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off"
+        # The last four spare the emulator work. With fixed addresses it translates each program only once.
+        kernel = "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off audit=0 init_on_alloc=0 norandmaps"
         options = [
             # This processor has AES, for SSH, but not AVX, which is slower emulated than done without.
             *("-accel", os.environ.get("KUBEWRIGHT_VM_ACCEL", "tcg,thread=multi"), "-cpu", "Westmere"),

@@ -1,5 +1,6 @@
-"""A Debian 13 virtual machine as a cluster's only node, then as a lab's machine. The tests build on each other.
+"""A Debian 13 virtual machine as a cluster's worker, then as a lab's machine. The tests run in order.
 
+The master is the lab host n2: an emulated control plane takes longer than all the rest.
 KUBEWRIGHT_VM_LAB names a folder in which the lab and its guest stay up between runs.
 """
 
@@ -11,13 +12,15 @@ from pathlib import Path
 import pytest
 from stacks import SNAPSHOT, Stack, until
 
-from kubewright.lab import cache, network
+from kubewright.lab import cache, debian, files, network
 from kubewright.lab.api import Lab
 from kubewright.lab.guest import ADDRESS, Guest
 
 HERE = Path(__file__).parent
 SLOW = 3600
+BOOT_ID = "/proc/sys/kernel/random/boot_id"
 TIMEOUTS = dict.fromkeys(("unit", "node", "network", "dns"), "15m")
+PATIENT = {"kubelet": {"runtimeRequestTimeout": "15m"}}
 KERNEL = """
 echo '# swap'; swapon --show=NAME,PRIO --noheadings | sort
 echo '# swap units'
@@ -35,13 +38,13 @@ def guest():
     lab = Lab(kept or tempfile.mkdtemp(prefix="kw-", dir="/var/tmp"))
     try:
         Lab.up(lab.dir, nodes=2)
-        for node in lab.nodes:
-            lab.stop(node)
+        # Its address is for the host of the guest's own lab.
+        lab.stop("n1")
         guest = Guest(lab)
         guest.start({"source": HERE.parents[1], "cache": cache.root()})
-        with lab.popen(sys.executable, HERE / "time_server.py", network.OPERATOR) as time_server:
+        with lab.popen(sys.executable, HERE / "site_services.py", network.OPERATOR) as services:
             yield guest
-            time_server.kill()
+            services.kill()
     finally:
         if not kept:
             lab.down()
@@ -56,7 +59,8 @@ def snapshot(guest):
 
 
 def assert_prepared(guest):
-    assert sh(guest, "swapon --show") == ""
+    # Starting a service is what brings zram back.
+    assert sh(guest, "systemd-run --quiet --wait true; systemctl list-jobs | grep swap; swapon --show") == ""
     assert {"ip_vs", "ip_vs_rr", "br_netfilter", "overlay"} <= set(sh(guest, "cut -d' ' -f1 /proc/modules").split())
     assert sh(guest, "curl -sf http://127.0.0.1:10249/proxyMode") == "ipvs"
     # 10.96.0.10:53
@@ -84,32 +88,45 @@ def before(guest):
 @pytest.fixture(scope="module")
 def stack(guest, before):
     stack = Stack(guest.lab)
-    # An emulated API server can be too slow for a lease to be renewed.
-    patient = {"leader-elect": "false"}
-    # Without the lab's overrides: the guest has a kernel and a disk of its own.
+    # `timeServers` needs a time service on every node. This one knows not to start in a container.
+    files.copy(debian.package("systemd-timesyncd"), guest.lab.root("n2") / "root/timesyncd.deb")
+    stack.sh("n2", "systemctl unmask systemd-timesyncd && dpkg --install --force-depends timesyncd.deb")
+    # The lab's overrides are for the lab host alone: the guest has a kernel and a disk of its own.
+    overrides = stack.config["overrides"]
+    overrides["kubeProxy"]["mode"] = "iptables"
     with stack.trying(
-        masters=[{"name": "vm", "host": ADDRESS}],
-        workers=None,
+        masters=[stack.node("n2", overrides=overrides)],
+        workers=[{"name": "vm", "host": ADDRESS, "overrides": PATIENT}],
         overrides=None,
         network={"cni": "bridge", "proxyMode": "ipvs"},
         timeServers=[network.OPERATOR],
+        # The machine that the lab host runs on need not have IPVS.
+        ignoreChecks=["kernel"],
         timeouts=TIMEOUTS,
-        extraArgs={"controllerManager": patient, "scheduler": patient},
     ):
         yield stack
 
 
+def verify(stack):
+    assert "The cluster works." in stack.verify("--timeout=600", timeout=SLOW)
+
+
+def await_boot(stack, node, boot_id):
+    """Until then, the API shows the node and its pods as they were before."""
+    until(lambda: stack.get("node", node, master="n2")["status"]["nodeInfo"]["bootID"] == boot_id.strip(), 900, 5)
+
+
 def test_install(guest, stack):
     stack.up(timeout=SLOW)
-    stack.verify("--timeout=600", timeout=SLOW)
+    verify(stack)
     assert_prepared(guest)
     stack.preview("--refresh", "--expect-no-changes")
 
 
 def test_reboot(guest, stack):
     guest.reboot()
-    until(lambda: guest.exec("kubectl", "get", "--raw=/readyz", check=False).returncode == 0, limit=900, pause=10)
-    stack.verify("--timeout=600", timeout=SLOW)
+    await_boot(stack, "vm", sh(guest, f"cat {BOOT_ID}"))
+    verify(stack)
     assert_prepared(guest)
     stack.preview("--refresh", "--expect-no-changes")
 
@@ -135,12 +152,12 @@ def test_a_lab_host_runs_a_pod_on_cgroup_v2(guest):
     key = lab.key_path.with_suffix(".pub").read_text()
     inner(f"lab.exec('n1', 'tee', '-a', '/root/.ssh/authorized_keys', input={key!r})")
     assert "cgroup2fs" in inner("lab.exec('n1', 'stat', '-fc', '%T', '/sys/fs/cgroup').stdout")
-    lab.start("n2")
-    with stack.trying(masters=[stack.node("n2")], workers=[stack.node("n1")], timeouts=TIMEOUTS):
+    with stack.trying(masters=[stack.node("n2")], workers=[stack.node("n1", overrides=PATIENT)], timeouts=TIMEOUTS):
         stack.up(timeout=SLOW)
-        stack.verify("--timeout=600", timeout=SLOW)
+        verify(stack)
         inner("lab.stop('n1'), lab.start('n1')")
-        stack.verify("--timeout=600", timeout=SLOW)
+        await_boot(stack, "n1", inner(f"lab.exec('n1', 'cat', '{BOOT_ID}').stdout"))
+        verify(stack)
         stack.destroy(timeout=SLOW)
     inner("lab.down()")
     assert machine() == untouched
