@@ -101,9 +101,9 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 64
 
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.host = f"127.0.0.1:{self.server_port}"
+    def __init__(self, address: str = "127.0.0.1") -> None:
+        super().__init__((address, 0), Handler)
+        self.host = f"{address}:{self.server_port}"
         self.url = f"http://{self.host}"
         self.files: dict[str, bytes | Path] = {}
         self.faults: dict[str, list[str | int]] = {}
@@ -128,12 +128,16 @@ class Registry:
     """A real registry. `tls` is a certificate's and its key's file."""
 
     def __init__(
-        self, folder: Path, login: tuple[str, str] | None = None, tls: tuple[Path, Path] | None = None
+        self,
+        folder: Path,
+        login: tuple[str, str] | None = None,
+        tls: tuple[Path, Path] | None = None,
+        address: str = "127.0.0.1",
     ) -> None:
         self._program = shutil.which("docker-registry") or shutil.which("docker-registry", path=Path(sys.prefix, "bin"))
         require(self._program, "Debian's docker-registry")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.host = f"127.0.0.1:{probe.getsockname()[1]}"
+        with socket.create_server((address, 0)) as probe:
+            self.host = f"{address}:{probe.getsockname()[1]}"
         self.url, self.folder = f"{'https' if tls else 'http'}://{self.host}", folder
         folder.mkdir(parents=True, exist_ok=True)
         settings: dict[str, Any] = {
