@@ -9,6 +9,7 @@ import sys
 
 if "pulumi.dynamic" in sys.orig_argv and os.environ.get("FAULT"):
     import asyncio
+    from pathlib import Path
 
     from kubewright.model.errors import NodeError
     from kubewright.remote.host import Host
@@ -16,6 +17,12 @@ if "pulumi.dynamic" in sys.orig_argv and os.environ.get("FAULT"):
     HOW, PART, STEP = os.environ["FAULT"].split("|")
     attempt = Host.attempt
     progress = {"part": "", "struck": False}
+
+    def engine():
+        pid = os.getppid()
+        while Path(f"/proc/{pid}/comm").read_text() != "pulumi\n":
+            pid = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+        return pid
 
     async def faulty(self, step, calls, **options):
         calls = list(calls)
@@ -26,7 +33,7 @@ if "pulumi.dynamic" in sys.orig_argv and os.environ.get("FAULT"):
         if HOW == "fail":
             raise NodeError(self.name, step, "injected fault", "run it again")
         await attempt(self, step, calls, **options)
-        os.kill(os.getppid(), signal.SIGKILL)
+        os.kill(engine(), signal.SIGKILL)
         await asyncio.sleep(3600)
 
     Host.attempt = faulty
