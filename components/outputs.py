@@ -22,6 +22,9 @@ def kubeconfig(
     """It depends on the last resource, so whatever uses it is made after the cluster works, and deleted before."""
 
     def write(values: list[Any]) -> str:
+        # `--target` may have left the keys or the control plane out.
+        if not (values[0] and values[1]):
+            return ""
         keys, day, servers = Keyring.model_validate_json(values[0]), values[1], dict(values[2])
         name = next(iter(servers))
         pair = keys.issue(ADMIN, "", day)
@@ -46,7 +49,9 @@ def nodes(design: Design) -> pulumi.Output[dict[str, dict[str, str]]]:
 
 
 def expiry(resources: list[Managed]) -> pulumi.Output[str]:
-    return pulumi.Output.all(*(resource.issued for resource in resources)).apply(lambda days: expiry_date(min(days)))
+    days = pulumi.Output.all(*(resource.issued for resource in resources))
+    # A resource that `--target` left out has no outputs.
+    return days.apply(lambda found: expiry_date(min(filter(None, found))) if any(found) else "")
 
 
 def verify(design: Design) -> pulumi.Output[dict[str, Any]]:

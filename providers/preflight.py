@@ -59,7 +59,7 @@ class Preflight(Kind[props.Preflight]):
         # A node that stays as it is need not answer, so that a dead one does not hold up work on the others.
         settled = old.nodes if old and old.requirements.asks_the_same(new.requirements) else {}
         names = [name for name, node in new.nodes.items() if settled.get(name) != node]
-        step.call.say(f"checking {', '.join(names) if len(names) < 6 else f'{len(names)} hosts'}")
+        step.call.say(f"checking {', '.join(names) if 0 < len(names) < 6 else f'{len(names)} hosts'}")
         hosts = [step.session.host(new.connections[name], None) for name in names]
         masters = [name for name, node in new.nodes.items() if node.master and name not in names]
         survey = Survey(new.nodes, new.requirements, new.cluster, Path(step.session.settings.assets))

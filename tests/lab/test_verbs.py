@@ -65,6 +65,8 @@ def site(make_lab):
     sh(lab, "n2", "rm /etc/resolv.conf")
     for node in lab.nodes:
         sh(lab, node, f"echo {'ab' * 16} >/etc/machine-id; echo clone >/etc/hostname; hostname clone")
+        # Or each sudo would wait for DNS.
+        sh(lab, node, "echo '127.0.1.1 clone' >>/etc/hosts")
     second_interface = """
         ip link add wan type veth peer name wan-end
         ip link set wan addrgenmode none; ip link set wan-end addrgenmode none
