@@ -1,11 +1,13 @@
 """Upstream's manifests, and the user's coredns.yaml, fitted to a cluster."""
 
 import json
+import shutil
 
 import pytest
 from test_bundle_support import config_for, fill, isolate, release_files, saved_image
 from upstreams import upstream_manifest
 
+from kubewright.bundle.checking import relock
 from kubewright.bundle.inventory import load_release
 from kubewright.model.errors import InputError
 from kubewright.model.objects import images_of
@@ -75,6 +77,14 @@ def test_calico_with_both_families_and_other_images(fit, file):
     assert '"mtu": __CNI_MTU__' in plugins
     assert all(image.startswith("r.example/k8s/calico/") for image in images_of(objects))
     assert pulled_from_upstream(fit.blueprint) == []
+
+
+def test_a_preview_needs_only_the_lock(fit):
+    fit("calico", "calico-v3.32.1.yaml", {})
+    config = fit.blueprint.config
+    relock(config)
+    shutil.rmtree(config.assets)
+    assert describe(Blueprint("c", config, load_release(config)), "calico") == describe(fit.blueprint, "calico")
 
 
 def test_flannel(fit):
