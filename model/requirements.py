@@ -103,7 +103,7 @@ def _port(setting: Any, usual: int) -> int:
 
 def requirements(config: ClusterConfig, release: Release | None) -> Requirements:
     """With no release, as far as the config alone tells: hosts can be checked before the assets are there."""
-    versions = release.versions if release else {"kubernetes": config.versions.kubernetes or catalog.DEFAULT_MINOR}
+    versions = release.versions if release else {"kubernetes": config.versions.kubernetes or ""}
     return Requirements(
         versions=versions,
         data_dirs=config.data_dirs.model_dump(),
@@ -112,7 +112,7 @@ def requirements(config: ClusterConfig, release: Release | None) -> Requirements
         proxy_mode=config.network.proxy_mode,
         modules=preparation.kernel_modules(config),
         sysctls=preparation.sysctls(config),
-        commands=needed_commands(config, versions["kubernetes"]),
+        commands=needed_commands(config, versions["kubernetes"] or catalog.DEFAULT_MINOR),
         firewall=config.firewall.mode,
         master_openings=openings(config, master=True),
         worker_openings=openings(config, master=False),

@@ -116,6 +116,7 @@ def test_kubelet_1_35_needs_cgroup_v2_unless_told_otherwise():
     assert problems("", **new) == []
     assert "cgroup v1, on which kubelet 1.35.1" in problems("cgroups 1", **new)[0]
     assert problems("cgroups 1", **new, overrides={"kubelet": {"failCgroupV1": False}}) == []
+    assert problems("cgroups 1", versions={})[0].startswith("warning cgroups")
     assert "cgroup_enable=memory" in problems("", without="controller memory\n")[0]
 
 

@@ -50,8 +50,11 @@ def processor(facts: Facts, needs: Requirements) -> Iterator[Finding]:
 def cgroups(facts: Facts, node: Candidate, needs: Requirements) -> Iterator[Finding]:
     kubernetes = needs.versions["kubernetes"]
     refuses = _version(kubernetes) >= (1, 35) if node.fails_on_cgroup_v1 is None else node.fails_on_cgroup_v1
-    if facts.cgroups == 1 and refuses:
-        fix = "boot it with systemd.unified_cgroup_hierarchy=1, or set overrides.kubelet.failCgroupV1 to false"
+    fix = "boot it with systemd.unified_cgroup_hierarchy=1, or set overrides.kubelet.failCgroupV1 to false"
+    # With neither assets nor a version in the config, the version is not known yet.
+    if facts.cgroups == 1 and not kubernetes and node.fails_on_cgroup_v1 is None:
+        yield "cgroups", "the host uses cgroup v1, on which kubelets from 1.35 on do not start", fix, "warning"
+    elif facts.cgroups == 1 and refuses:
         yield "cgroups", f"the host uses cgroup v1, on which kubelet {kubernetes} does not start", fix, "error"
     if missing := [name for name in _CONTROLLERS if name not in facts.controllers]:
         fix = f"boot it with {' '.join(f'cgroup_enable={name}' for name in missing)}"

@@ -169,3 +169,12 @@ def test_firewalls_are_left_alone_or_disabled_as_configured(stack):
         stack.destroy()
     assert active() == [True, "active\n"]
     assert stack.sh("n3", "systemctl is-enabled firewalld; ls /var/lib | grep kubewright || :") == "enabled\n"
+
+
+def test_a_dead_master_does_not_hold_up_the_checks_of_a_new_worker(stack):
+    with stack.trying(workers=[]):
+        stack.up(*CLAIMS_ONLY)
+    stack.lab.stop("n1")
+    with stack.trying(workers=[stack.node("n2")]):
+        stack.up(*CLAIMS_ONLY)
+    assert "node=n2" in stack.sh("n2", "cat /var/lib/kubewright/claim")
