@@ -7,6 +7,7 @@ KUBEWRIGHT_VM_LAB names a folder in which the lab and its guest stay up between 
 import os
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,6 @@ from kubewright.lab.guest import ADDRESS, Guest
 
 HERE = Path(__file__).parent
 SLOW = 3600
-BOOT_ID = "/proc/sys/kernel/random/boot_id"
 TIMEOUTS = dict.fromkeys(("unit", "node", "network", "dns"), "15m")
 PATIENT = {"kubelet": {"runtimeRequestTimeout": "15m"}}
 KERNEL = """
@@ -85,12 +85,13 @@ def before(guest):
     return file.read_text().splitlines()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def stack(guest, before):
     stack = Stack(guest.lab)
     # `timeServers` needs a time service on every node. This one knows not to start in a container.
-    files.copy(debian.package("systemd-timesyncd"), guest.lab.root("n2") / "root/timesyncd.deb")
-    stack.sh("n2", "systemctl unmask systemd-timesyncd && dpkg --install --force-depends timesyncd.deb")
+    if not (package := guest.lab.root("n2") / "root/timesyncd.deb").exists():
+        files.copy(debian.package("systemd-timesyncd"), package)
+        stack.sh("n2", "systemctl unmask systemd-timesyncd && dpkg --install --force-depends timesyncd.deb")
     # The lab's overrides are for the lab host alone: the guest has a kernel and a disk of its own.
     overrides = stack.config["overrides"]
     overrides["kubeProxy"]["mode"] = "iptables"
@@ -111,11 +112,6 @@ def verify(stack):
     assert "The cluster works." in stack.verify("--timeout=600", timeout=SLOW)
 
 
-def await_boot(stack, node, boot_id):
-    """Until then, the API shows the node and its pods as they were before."""
-    until(lambda: stack.get("node", node, master="n2")["status"]["nodeInfo"]["bootID"] == boot_id.strip(), 900, 5)
-
-
 def test_install(guest, stack):
     stack.up(timeout=SLOW)
     verify(stack)
@@ -125,7 +121,9 @@ def test_install(guest, stack):
 
 def test_reboot(guest, stack):
     guest.reboot()
-    await_boot(stack, "vm", sh(guest, f"cat {BOOT_ID}"))
+    # Until the kubelet reports, the API shows the node as it was before.
+    boot = sh(guest, "cat /proc/sys/kernel/random/boot_id").strip()
+    until(lambda: stack.get("node", "vm", master="n2")["status"]["nodeInfo"]["bootID"] == boot, limit=900, pause=5)
     verify(stack)
     assert_prepared(guest)
     stack.preview("--refresh", "--expect-no-changes")
@@ -140,24 +138,26 @@ def test_destroy_leaves_the_guest_as_it_was(guest, stack, before):
 def test_a_lab_host_runs_a_pod_on_cgroup_v2(guest):
     """The guest's own lab has the host n1, which joins the outer lab's n2."""
 
-    def inner(call):
-        program = f"from kubewright.lab.api import Lab; lab = Lab('/var/tmp/inner'); print({call})"
-        return guest.exec("env", "PYTHONPATH=/mnt/source", "python3", "-B", "-c", program).stdout
+    def inner(*words):
+        program = ("python3", "-B", "/mnt/kubewright/tests/vm/inner_lab.py")
+        return guest.exec("env", "PYTHONPATH=/mnt", *program, *words, timeout=SLOW).stdout
 
     def machine():
         return sh(guest, f"{KERNEL}\nip netns; find /sys/fs/cgroup -name 'kubewright-lab-*'")
 
-    lab, stack, untouched = guest.lab, Stack(guest.lab), machine()
-    guest.exec("sh", input=(HERE / "inner-lab.sh").read_text(), timeout=SLOW)
-    key = lab.key_path.with_suffix(".pub").read_text()
-    inner(f"lab.exec('n1', 'tee', '-a', '/root/.ssh/authorized_keys', input={key!r})")
-    assert "cgroup2fs" in inner("lab.exec('n1', 'stat', '-fc', '%T', '/sys/fs/cgroup').stdout")
-    with stack.trying(masters=[stack.node("n2")], workers=[stack.node("n1", overrides=PATIENT)], timeouts=TIMEOUTS):
+    stack, untouched = Stack(guest.lab), machine()
+    for tag, place in (("source", "/mnt/kubewright"), ("cache", "/mnt/cache")):
+        options = "ro,trans=virtio,msize=512000,cache=loose,X-mount.mkdir"
+        sh(guest, f"mountpoint -q {place} || mount -t 9p -o {options} {tag} {place}")
+    key = guest.lab.key_path.with_suffix(".pub").read_text()
+    with stack.trying(masters=[stack.node("n2")], workers=[], timeouts=TIMEOUTS), ThreadPoolExecutor() as pool:
+        booted = pool.submit(inner, "up", f"/mnt/cache/{debian.host_image().name}", key)
+        stack.up(timeout=SLOW)
+        assert booted.result() == "cgroup2fs\n"
+        stack.set(workers=[stack.node("n1", overrides=PATIENT)])
         stack.up(timeout=SLOW)
         verify(stack)
-        inner("lab.stop('n1'), lab.start('n1')")
-        await_boot(stack, "n1", inner(f"lab.exec('n1', 'cat', '{BOOT_ID}').stdout"))
-        verify(stack)
-        stack.destroy(timeout=SLOW)
-    inner("lab.down()")
+    # With pods running, so that their cgroups have to go too.
+    assert inner("restart") == "cgroup2fs\n"
+    inner("down")
     assert machine() == untouched
