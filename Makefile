@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: setup lint test test-current test-vm demo bench
+.PHONY: setup lint test test-current test-ha test-vm demo bench
 .NOTPARALLEL:
 
 setup:
@@ -17,6 +17,9 @@ test: lint
 test-current: setup
 	@sh scripts/build-current.sh
 	KUBEWRIGHT_LAB_PROGRAMS="$(CURDIR)/build/current/bin" .venv/bin/pytest -o "testpaths=tests/current tests/lab" $(PYTEST_ARGS)
+
+test-ha: setup
+	.venv/bin/pytest -o testpaths=tests/ha --verbose --durations=15 $(PYTEST_ARGS)
 
 test-vm: setup
 	@sh scripts/setup-vm.sh

@@ -8,11 +8,13 @@ import typer
 
 from kubewright.cli import (
     assets,
+    backup,
     importer,
     kubeconfig,
     lab,
     precheck,
     project,
+    status,
     tunnel,
     validate,
     verbs,
@@ -33,6 +35,9 @@ app.command()(validate.schema)
 app.command("import")(importer.import_config)
 app.command()(verify.verify)
 app.command()(kubeconfig.kubeconfig)
+app.command()(status.status)
+app.command()(backup.backup)
+app.command()(backup.restore)
 app.command()(tunnel.tunnel)
 app.command()(precheck.precheck)
 app.command()(verbs.init)

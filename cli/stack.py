@@ -18,6 +18,7 @@ from kubewright.model.reading.project import project_settings
 
 if TYPE_CHECKING:
     from kubewright.providers.session import Session
+    from kubewright.remote.etcd import Member
 
 ClusterName = Annotated[str | None, typer.Option("--cluster", help="Which one, where the program declares several.")]
 _CLUSTER_TYPE = "kubewright:index:Cluster"
@@ -94,6 +95,15 @@ class Deployed:
     @property
     def id(self) -> str | None:
         return next((one["id"] for one in self.resources if one.get("outputs", {}).get("kind") == "authorities"), None)
+
+    def etcd_members(self) -> list["Member"]:
+        from kubewright.remote.etcd import Member
+
+        etcd = self.of("etcd")[0]
+        return [
+            Member(self.session.host(connection, self.id), etcd["addresses"][name], etcd["dataDir"])
+            for name, connection in sorted(etcd["connections"].items())
+        ]
 
     @cached_property
     def session(self) -> "Session":

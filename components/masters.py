@@ -25,6 +25,7 @@ class Etcd(Component):
                 hosts={node.name: etcd.member(blueprint, node) for node in blueprint.masters},
                 addresses={node.name: node.ip for node in blueprint.masters},
                 data_dir=blueprint.config.data_dirs.etcd,
+                snapshots=blueprint.config.data_dirs.snapshots,
                 version=blueprint.release.versions["etcd"],
             )
 

@@ -49,7 +49,9 @@ class Worker(Component):
     def install(self, keyring: pulumi.Output[str], after: list[Managed]) -> Managed:
         def render(blueprint: Blueprint, node: Node) -> props.Node:
             return props.Node(
-                hosts={node.name: rendering.node_state(blueprint, node)}, master=blueprint.is_master(node)
+                hosts={node.name: rendering.node_state(blueprint, node)},
+                master=blueprint.is_master(node),
+                etcd_folders=[blueprint.config.data_dirs.etcd, blueprint.config.data_dirs.snapshots],
             )
 
         self.units = self._declare(NodeUnits, render, keyring=keyring, after=[self.claim, *after])

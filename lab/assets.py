@@ -16,6 +16,8 @@ def gather(kubernetes: str, programs: Programs) -> dict[str, Path]:
     # First and alone, so that a version which does not exist fails before the slow steps.
     binaries = conda.kubernetes(kubernetes)
     found = {f"k8s/{name}": binaries / name for name in _KUBERNETES}
+    # For several masters, and for a floating address.
+    found |= {f"packages/{file.name}": file for file in debian.missing_packages("haproxy", "keepalived")}
     packers = (_containerd, _runc, _cni_plugins, _crictl, _etcd, _coredns, _pause, _busybox, _flannel, _flannel_plugin)
     with ThreadPoolExecutor() as pool:
         for packed in pool.map(lambda pack: pack(programs), packers):

@@ -101,6 +101,22 @@ def package(name: str) -> Path:
     return cache.entry(f"{name}-package", ["bookworm"], build) / "package.deb"
 
 
+def missing_packages(*names: str) -> list[Path]:
+    """The Debian 12 package files that a host lacks for installing these."""
+
+    def build(folder: Path) -> None:
+        unpacked, installed = folder / "unpacked", (host_image() / "var/lib/dpkg/status").read_text()
+        keep = f'--extract-hook=cp "$1"/var/cache/apt/archives/*.deb {shlex.quote(str(folder))}'
+        options = ("--variant=extract", f"--include={','.join(names)}", f"--keyring={host_image() / _KEYRING}", keep)
+        _bootstrap(f"fetch {', '.join(names)}", *options, "bookworm", unpacked)
+        files.remove_disk(unpacked)
+        for file in folder.glob("*.deb"):
+            if f"Package: {file.name.partition('_')[0]}\n" in installed:
+                file.unlink()
+
+    return sorted(cache.entry("host-packages", [*names, _HOST_PACKAGES], build).glob("*.deb"))
+
+
 def _bootstrap(step: str, *arguments: str | Path) -> None:
     require("mmdebstrap", "unshare")
     # In a mount namespace of its own, an interrupted build leaves no /proc or /dev mounted in the cache.

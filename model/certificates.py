@@ -57,6 +57,7 @@ def _api_names(config: ClusterConfig, node: Node, own: list[str]) -> list[str]:
         *own,
         # The operator reaches the API the way SSH does, which may be through NAT.
         *([node.host.lower()] if is_address(node.host) or "_" not in node.host else []),
+        *filter(None, [config.api.front]),
         *config.api.extra_names,
     ]
     return list(dict.fromkeys(names))

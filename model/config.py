@@ -15,6 +15,7 @@ from kubewright.model.fields import (
     Duration,
     Flags,
     Host,
+    Ipv4,
     LabelKey,
     LabelValue,
     LocalPath,
@@ -138,6 +139,26 @@ class Api(Section):
     """The API servers' port."""
     extra_names: list[CertificateName] = []
     """More DNS names and addresses for the API server's certificate."""
+    vip: Ipv4 | None = None
+    """A free address on the masters' segment. keepalived keeps it on a healthy master, for clients outside."""
+    balancer: CertificateName | None = None
+    """The name or address of your own TCP load balancer for the masters. Nodes then use it, and run no HAProxy."""
+    balancer_port: Port | None = None
+    """Its port. Default: `port`."""
+
+    @model_validator(mode="after")
+    def _one_front(self) -> "Api":
+        if self.vip and self.balancer:
+            raise ValueError("give either vip or balancer")
+        if self.balancer_port and not self.balancer:
+            raise ValueError("balancerPort needs balancer")
+        if self.balancer and "*" in self.balancer:
+            raise ValueError("balancer must be one name, not a wildcard")
+        return self
+
+    @property
+    def front(self) -> str | None:
+        return self.vip or self.balancer
 
 
 class DataDirs(Section):
@@ -149,6 +170,15 @@ class DataDirs(Section):
     """Images and containers."""
     kubelet: RemotePath = "/var/lib/kubelet"
     """Pods' volumes and the kubelet's state."""
+    snapshots: RemotePath = "/var/lib/etcd-snapshots"
+    """Scheduled snapshots of etcd."""
+
+
+class Snapshots(Section):
+    every: Duration = "12h"
+    """How often each master saves one."""
+    keep: Annotated[int, Field(ge=0)] = 4
+    """How many each master keeps. 0 saves none."""
 
 
 class ExtraArgs(Section):
@@ -270,6 +300,8 @@ class ClusterConfig(Section):
     """Checks of the hosts whose errors are only warnings, and so do not stop `up`."""
     data_dirs: DataDirs = DataDirs()
     """Where data is kept on the hosts."""
+    snapshots: Snapshots = Snapshots()
+    """Scheduled snapshots of etcd on the masters."""
     cgroup_driver: Literal["systemd", "cgroupfs"] = "systemd"
     """For both the kubelet and containerd."""
     time_servers: list[Host] = []
@@ -308,6 +340,10 @@ class ClusterConfig(Section):
     @property
     def nodes(self) -> list[Node]:
         return [*self.masters, *self.workers]
+
+    @property
+    def balances_locally(self) -> bool:
+        return len(self.masters) > 1 and not self.api.balancer
 
     def connection(self, node: Node) -> Connection:
         return Connection.of(node.name, node.host, self.ssh, node.ssh)

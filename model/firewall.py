@@ -26,6 +26,7 @@ def openings(config: ClusterConfig, *, master: bool) -> list[str]:
     if master:
         rules += [f"{subnet} tcp {CLIENT_PORT}-{PEER_PORT}" for subnet in _subnets(config, config.masters)]
         rules.append(f"any tcp {config.api.port}")
+        rules += [f"{subnet} vrrp -" for subnet in _subnets(config, config.masters) if config.api.vip and "." in subnet]
     return rules
 
 

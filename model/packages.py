@@ -12,6 +12,8 @@ class Package(Record):
     rpm: str
     only_with: str = ""
     """A path without which a host does not need it."""
+    service: str = ""
+    """A unit that the package enables, and that kubewright has its own in place of."""
 
     def name(self, family: str) -> str:
         return self.rpm if family == "rpm" else self.deb
@@ -35,14 +37,17 @@ _TABLE += [
     Package(command="nft", deb="nftables", rpm="nftables"),
     Package(command="ipset", deb="ipset", rpm="ipset"),
     Package(command="conntrack", deb="conntrack", rpm="conntrack-tools"),
+    Package(command="haproxy", deb="haproxy", rpm="haproxy", service="haproxy"),
+    Package(command="keepalived", deb="keepalived", rpm="keepalived", service="keepalived"),
     Package(command="curl|wget", deb="curl", rpm="curl"),
 ]
 PACKAGES = {package.command: package for package in _TABLE}
 
 
-def needed_commands(config: ClusterConfig, kubernetes: str) -> list[str]:
+def needed_commands(config: ClusterConfig, kubernetes: str, *, master: bool = False) -> list[str]:
     """Keys of `PACKAGES`."""
     proxy = {"iptables": ["iptables"], "nftables": ["nft"], "ipvs": ["iptables", "ipset"]}[config.network.proxy_mode]
     # From 1.32, kube-proxy clears connections through netlink.
     conntrack = ["conntrack"] if numbers(kubernetes) < (1, 32) else []
-    return [*_ALWAYS, *proxy, *conntrack, *(["curl|wget"] if config.downloads.file_server else [])]
+    endpoint = ["haproxy"] * config.balances_locally + ["keepalived"] * bool(master and config.api.vip)
+    return [*_ALWAYS, *proxy, *conntrack, *endpoint, *(["curl|wget"] if config.downloads.file_server else [])]

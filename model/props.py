@@ -65,11 +65,13 @@ class Hosts(Props):
 class Etcd(Hosts):
     addresses: dict[str, str]
     data_dir: str
+    snapshots: str = ""
     version: str
 
 
 class Node(Hosts):
     master: bool = False
+    etcd_folders: list[str] = []
 
 
 class Membership(Props):

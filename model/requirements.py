@@ -10,7 +10,7 @@ from kubewright.model.record import Record
 from kubewright.model.release import Release
 from kubewright.model.render import controlplane, etcd, preparation
 from kubewright.model.render import node as worker
-from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.render.blueprint import BALANCER_PORT, Blueprint
 from kubewright.model.render.text import merge
 
 
@@ -40,7 +40,7 @@ class Requirements(Record):
     ignored_checks: list[str] = []
 
     def folders(self, node: Candidate) -> list[str]:
-        return [path for name, path in self.data_dirs.items() if node.master or name != "etcd"]
+        return [path for name, path in self.data_dirs.items() if node.master or name not in ("etcd", "snapshots")]
 
     def openings_of(self, node: Candidate) -> list[str]:
         return self.master_openings if node.master else self.worker_openings
@@ -73,6 +73,7 @@ def _candidate(config: ClusterConfig, node: Node, master: bool) -> Candidate:
         "kubelet health": _port(kubelet.get("healthzPort"), worker.KUBELET_HEALTH_PORT),
         "kube-proxy health": _port(proxy.get("healthzBindAddress"), worker.PROXY_HEALTH_PORT),
         "kube-proxy metrics": _port(proxy.get("metricsBindAddress"), worker.PROXY_METRICS_PORT),
+        "HAProxy": BALANCER_PORT if config.balances_locally else 0,
         "BGP": BGP_PORT if uses_bgp(config.network) else 0,
     }
     if master:
@@ -134,7 +135,7 @@ def _digests(release: Release) -> dict[str, list[str]]:
 def host_setup(blueprint: Blueprint, node: Node) -> Setup:
     config = blueprint.config
     return Setup(
-        commands=needed_commands(config, blueprint.release.versions["kubernetes"]),
+        commands=needed_commands(config, blueprint.release.versions["kubernetes"], master=blueprint.is_master(node)),
         firewall=config.firewall.mode,
         openings=openings(config, master=blueprint.is_master(node)),
     )

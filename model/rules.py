@@ -216,6 +216,15 @@ def _extra_files(config: ClusterConfig) -> Iterator[Problem]:
             outer = parts, index
 
 
+def _vip(config: ClusterConfig) -> Iterator[Problem]:
+    if not (vip := config.api.vip) or _is_placeholder(vip):
+        return
+    uses = [f"{node.name}'s address" for node in config.nodes if vip in (node.host, *node.addresses)]
+    uses += [f"within network.{key}" for key, span in _ranges(config) if ip_address(vip) in span]
+    if use := next(iter(uses), _unusable(vip)):
+        yield ("api", "vip"), f"{vip} is {use}; it must be a free address on the masters' segment"
+
+
 def _own_settings(config: ClusterConfig) -> Iterator[Problem]:
     """Settings that other parts rely on. Changing a data folder this way would hide the data, and a reset miss it."""
     for component, flags in config.extra_args.model_dump().items():
@@ -283,5 +292,6 @@ _RULES: list[tuple[Callable[[ClusterConfig], Iterable[Problem]], tuple[str, ...]
     (_data_dirs, ("dataDirs",)),
     (_extra_files, ()),
     (_own_settings, ()),
+    (_vip, ("vip", "address", "podCidr", "serviceCidr")),
     (_taints, ()),
 ]

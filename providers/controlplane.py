@@ -22,6 +22,7 @@ class ControlPlane(HostsKind[props.Hosts]):
         # Those that are new or down come first: they can only add to what is available.
         await gather(one.apply() for one in staged if one not in serving)
         for one in serving:
+            await gather(other.await_healthy("kube-apiserver") for other in staged if other is not one)
             await one.apply()
 
 

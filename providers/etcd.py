@@ -1,15 +1,30 @@
 """The etcd cluster. The order of its changes is in `etcd_rollout.py`."""
 
+import json
+import os
+from pathlib import Path
+from typing import Any
+
 from kubewright.model import props
 from kubewright.providers.hosts import HostsKind
 from kubewright.providers.kind import Step
 
 PART = "etcd"
+RESTORE = "KUBEWRIGHT_RESTORE"
+"""How `kubewright restore` tells the provider, through the `pulumi up` that it runs."""
+
+
+def _restore_order(cluster: str) -> dict[str, Any] | None:
+    order: dict[str, Any] = json.loads(os.environ.get(RESTORE) or "{}")
+    return order if order.get("cluster") == cluster else None
 
 
 class Etcd(HostsKind[props.Etcd]):
     schema = props.Etcd
     part = PART
+
+    def is_asked_for(self, olds: dict[str, Any]) -> bool:
+        return _restore_order(olds["cluster"]) is not None
 
     async def apply(self, step: Step[props.Etcd]) -> None:
         from kubewright.providers.etcd_rollout import Rollout
@@ -23,7 +38,11 @@ class Etcd(HostsKind[props.Etcd]):
         departing = {name: member for name, member in departing.items() if name not in step.new.hosts}
         if departing:
             step.secrets["departing"] = departing
-        await Rollout(step, departing).run(self.stage_all)
+        rollout = Rollout(step, departing, self.stage_all)
+        if order := _restore_order(step.new.cluster):
+            await rollout.restore(Path(order["snapshot"]), force=order["force"])
+        else:
+            await rollout.run()
         step.secrets.pop("departing", None)
 
 

@@ -4,24 +4,27 @@ A new cluster is founded with one member and grown like any other, so there is o
 """
 
 from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from pathlib import Path
 
 from kubewright.model import props
 from kubewright.model.errors import KubewrightError, NodeError
 from kubewright.providers.kind import Step
 from kubewright.providers.session import is_abandoned
 from kubewright.remote.converge import Convergence
-from kubewright.remote.etcd import Listed, Member
+from kubewright.remote.etcd import Listed, Member, quorum_answers
 from kubewright.remote.ssh import Unreachable
 from kubewright.remote.together import attempts, gather
 
 _RESTORE = "bring the missing masters back, or run 'kubewright restore FILE' with a backup"
 _NOT_YET = ("unhealthy cluster", "in sync with leader", "not enough started", "timed out", "deadline", "leader changed")
+Stage = Callable[[Step[props.Etcd]], Awaitable[dict[str, Convergence]]]
 
 
 class Rollout:
-    def __init__(self, step: Step[props.Etcd], departing: dict[str, dict[str, str]]) -> None:
+    def __init__(self, step: Step[props.Etcd], departing: dict[str, dict[str, str]], stage: Stage) -> None:
         new = step.new
-        self._step = step
+        self._step, self._stage = step, stage
         self._wanted = {name: Member(step.host(name), new.addresses[name], new.data_dir) for name in sorted(new.hosts)}
         self._departing = [
             Member(step.session.host(member["connection"], new.cluster), member["address"], new.data_dir)
@@ -30,14 +33,14 @@ class Rollout:
         ]
         self._staged: dict[str, Convergence] = {}
 
-    async def run(self, stage: Callable[[Step[props.Etcd]], Awaitable[dict[str, Convergence]]]) -> None:
+    async def run(self) -> None:
         holders = await self._holders()
         if not holders and self._step.memory.get("founded"):
             raise KubewrightError(
                 "etcd: no master that answers holds the cluster's data, and going on would start an empty cluster\n"
                 f"  Next: {_RESTORE}"
             )
-        self._staged = await stage(self._step)
+        self._staged = await self._stage(self._step)
         if not holders:
             holders = [await self._found()]
         self._step.memory["founded"] = True
@@ -48,6 +51,27 @@ class Rollout:
                 await self._roll(member)
         for name in list(self._staged):
             await self._join(self._wanted[name])
+        await self._drop_departing()
+
+    async def restore(self, snapshot: Path, *, force: bool) -> None:
+        """One member starts from the snapshot, and the others join it. Every member's old data is kept."""
+        await self._holders()
+        if not force and (healthy := await self._healthy()):
+            raise quorum_answers(healthy[0].name)
+        self._staged = await self._stage(self._step)
+        everyone, (first, *others) = self._everyone, self._wanted.values()
+        self._step.call.say(f"{first.name}: unpacking the snapshot")
+        await first.unpack(snapshot)
+        await gather(member.control_plane("stop") for member in everyone)
+        stamp = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
+        await gather(member.set_aside(stamp) for member in everyone)
+        await first.adopt_snapshot()
+        await (await self._staged.pop(first.name).replan()).apply(reversible=False)
+        self._step.memory["founded"] = True
+        await first.control_plane("start")
+        for member in others:
+            await self._join(member)
+            await member.control_plane("start")
         await self._drop_departing()
 
     @property
@@ -191,6 +215,7 @@ class Rollout:
 
     async def _drop_departing(self) -> None:
         for member in list(self._departing):
+            await member.use_members(list(self._wanted.values()))
             for row in await (await self._quorum())[0].members():
                 if row.peer == member.peer:
                     await self._await_all(f"remove {member.name}")

@@ -49,6 +49,10 @@ class Kind(Generic[P]):
         """Runs in previews: it uses no connection, and any value in `news` may be unknown."""
         return news
 
+    def is_asked_for(self, olds: dict[str, Any]) -> bool:
+        """Whether this run is to update it though nothing differs."""
+        return False
+
     async def apply(self, step: Step[P]) -> None:
         """Create and update alike."""
 

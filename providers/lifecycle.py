@@ -59,13 +59,13 @@ def check(olds: Values, news: Values) -> Values:
 
 def differs(olds: Values, news: Values) -> bool:
     with _reporting():
-        _kind(olds)
+        asked_for = _kind(olds).is_asked_for(olds)
     if news["kind"] in ("claim", "preflight"):
         # These are diffed before any other resource is changed, so every node's key is known by then.
         session.current().remember(olds.get("hostKeys", {}), replace=news["kind"] == "claim")
     changed = _changed(olds, news)
     engine.detail_diff({path: how for key in changed for path, how in _differences(key, olds.get(key), news.get(key))})
-    return bool(changed or olds.get("unfinished"))
+    return bool(changed or asked_for or olds.get("unfinished"))
 
 
 def _differences(path: str, old: Any, new: Any) -> Iterator[tuple[str, str]]:
@@ -113,7 +113,7 @@ def apply(id_: str | None, olds: Values | None, news: Values) -> tuple[str, Valu
     with _reporting() as call:
         kind, step = _kind(news), _step(call, id_ or secrets.token_hex(12), olds, news)
         # A new password or key is only recorded: it is no reason to touch a host.
-        if olds is None or step.unfinished or _changed(olds, news) - {"connections"}:
+        if olds is None or step.unfinished or kind.is_asked_for(olds) or _changed(olds, news) - {"connections"}:
             try:
                 step.session.wait_for(kind.apply(step))
             except Exception as error:

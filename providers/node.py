@@ -28,6 +28,7 @@ class Node(HostsKind[props.Node]):
             convergence = await plan(step, name, part, HostState())
             await convergence.stage()
             await convergence.apply(reversible=False)
+        await step.host(name).run("delete etcd's data", [("forget_data", *step.new.etcd_folders)], script="etcd")
 
 
 KIND = Node()

@@ -17,7 +17,7 @@ class Api:
         self._masters, self._kubeconfig = sorted(masters, key=lambda host: host.name), kubeconfig
         self._chosen: Host | None = None
 
-    async def master(self) -> Host:
+    async def master(self, patience: int = 30) -> Host:
         if self._chosen:
             return self._chosen
         problems: dict[str, str] = {}
@@ -28,7 +28,7 @@ class Api:
             "get",
             "--raw=/readyz",
         )
-        async for _ in attempts(30, 2):
+        async for _ in attempts(patience, 2):
             for host in self._masters:
                 try:
                     await host.run("ask the API server", [ready])

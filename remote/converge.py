@@ -84,6 +84,10 @@ class Convergence:
             outcome = await self._go_back()
             raise NodeError(error.node, error.step, f"{error.cause}. {outcome}", error.advice, error.log) from None
 
+    async def await_healthy(self, name: str) -> None:
+        limit = self._means.unit_timeout
+        await self._run(f"check {name}", [("await", name, limit, *self.state.units[name].check)], timeout=limit + 100)
+
     async def _run(self, step: str, calls: list[Call], timeout: float = 400) -> str:
         return await self.host.run(step, [("resume", self.part), *calls], script="apply", timeout=timeout)
 
@@ -92,7 +96,7 @@ class Convergence:
         calls: list[Call] = [("lock",), ("flush", *changes.write)]
         calls += [("mark", name) for name in changes.restart]
         calls += [("retire", name) for name in changes.retire]
-        calls += [("swap", path) for path in changes.write]
+        calls += [("swap", path, *[file.sha256] * (file.content is None)) for path, file in changes.write.items()]
         calls += [("remove", path) for path in changes.remove]
         calls += [("enable", name) for name in changes.enable]
         await self._run("swap files", [*calls, ("reload",)])

@@ -1,13 +1,18 @@
 """One etcd member, and the cluster as that member sees it."""
 
 import json
+import secrets
 from dataclasses import dataclass
+from pathlib import Path
 
 from kubewright.model import paths
+from kubewright.model.errors import KubewrightError
 from kubewright.model.render.blueprint import url
 from kubewright.model.render.etcd import CLIENT_PORT, ETCDCTL, LOCAL, PEER_PORT
 from kubewright.remote.host import Host
 from kubewright.remote.ssh import Result
+
+_REVISION_BUMP = 1_000_000_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,11 @@ class Status:
     leader: bool
     version: str
     revision: int
+
+
+def quorum_answers(name: str) -> KubewrightError:
+    cause = f"etcd's quorum answers on {name}, and a restore would lose every write since the snapshot"
+    return KubewrightError(f"{cause}\n  Next: if that is what you want, add --force")
 
 
 class Member:
@@ -77,3 +87,35 @@ class Member:
 
     async def stand_down(self) -> None:
         await self.host.run("stop etcd", [("stand_down", self.data_dir, paths.ETCD_JOIN)], script="etcd")
+
+    async def use_members(self, others: list["Member"]) -> None:
+        """Point this host's API server at other members than its own."""
+        urls = ",".join(other.client for other in others)
+        await self.host.run("repoint the API server", [("use_members", urls)], script="etcd")
+
+    async def control_plane(self, action: str) -> None:
+        await self.host.run(f"{action} the control plane", [("control_plane", action)], script="etcd")
+
+    async def save(self, file: Path) -> None:
+        call = ("send_snapshot", *ETCDCTL, f"--endpoints={LOCAL}")
+        await self.host.run("take a snapshot", [call], script="etcd", output=file, timeout=1800)
+
+    async def unpack(self, snapshot: Path) -> None:
+        arguments = [
+            f"--name={self.name}",
+            f"--initial-cluster={self.name}={self.peer}",
+            f"--initial-advertise-peer-urls={self.peer}",
+            # A new cluster id, so that a member which missed the restore can never join in with its old data.
+            f"--initial-cluster-token={secrets.token_hex(8)}",
+            # Clients have seen later revisions than the snapshot's. This makes them drop their caches.
+            f"--bump-revision={_REVISION_BUMP}",
+            "--mark-compacted",
+        ]
+        call = ("unpack_snapshot", self.data_dir, f"{paths.BIN}/etcdutl", *arguments)
+        await self.host.run("unpack the snapshot", [call], script="etcd", stdin=snapshot, timeout=1800)
+
+    async def set_aside(self, stamp: str) -> None:
+        await self.host.run("set etcd's data aside", [("set_aside", self.data_dir, stamp)], script="etcd")
+
+    async def adopt_snapshot(self) -> None:
+        await self.host.run("restore the snapshot", [("adopt_snapshot", self.data_dir)], script="etcd")

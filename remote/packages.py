@@ -40,6 +40,7 @@ async def missing_packages(host: Host, packages: list[Package]) -> tuple[Facts, 
 async def ensure_packages(host: Host, packages: list[Package], assets: Path, proxy: Mapping[str, str]) -> None:
     """`proxy` holds HTTP_PROXY and its kin. Packages outlast a reset, since others may have come to need them."""
     facts, names = await missing_packages(host, packages)
+    services = [one.service for one in packages if one.service and one.command in facts.missing_tools]
     said = ""
     if names and (files := package_files(assets, facts)):
         said += await _from_files(host, facts.family, files, names)
@@ -56,6 +57,8 @@ async def ensure_packages(host: Host, packages: list[Package], assets: Path, pro
         cause = f"neither assets/packages nor the host's package manager could supply {', '.join(names)}"
         advice = f"install that on the host, or put it and its dependencies in {assets / 'packages'}"
         raise NodeError(host.name, _STEP, cause, advice, "\n".join(line[:300] for line in said.splitlines()[-12:]))
+    if services:
+        await host.run(_STEP, [("systemctl", "disable", "--quiet", "--now", *services)])
 
 
 async def _from_files(host: Host, family: str, files: list[Path], names: list[str]) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 TESTS = Path(__file__).parent
-# These run only when named, as `make test-current` and `make test-vm` do.
-collect_ignore = ["current", "vm"]
+# These run only when named, as `make test-current`, `make test-ha` and `make test-vm` do.
+collect_ignore = ["current", "ha", "vm"]
 # They share the lab tests' support modules.
 sys.path.append(str(TESTS / "lab"))
 

@@ -83,7 +83,10 @@ def test_the_order_of_the_lists_changes_nothing():
         ({"timeServers": ["ntp.example.com"]}, {"kubewright-host"}),
         ({"extraFiles": [{"path": "/etc/x", "content": "x", "unit": "etcd"}]}, {"etcd"}),
         ({"extraFiles": [{"path": "/etc/x", "content": "x"}]}, set()),
-        ({"masters": nodes("m", 3, 10)}, {"kube-apiserver", "kubewright-host"}),
+        (
+            {"masters": nodes("m", 3, 10)},
+            {"kube-apiserver", "kubewright-host", "kubewright-haproxy", "kubewright-routes", "kubelet", "kube-proxy"},
+        ),
     ],
 )
 def test_an_edit_restarts_only_the_units_that_read_it(edit, units):

@@ -53,7 +53,9 @@ def segment(facts: Facts, name: str, nodes: Mapping[str, Candidate], needs: Requ
 def ports_in_use(facts: Facts, node: Candidate) -> Iterator[Finding]:
     for use, port in node.ports.items():
         program = facts.listeners.get(port)
-        if program is None or (facts.claim and (not program or program.startswith(("kube", "etcd", "bird")))):
+        if program is None or (
+            facts.claim and (not program or program.startswith(("kube", "etcd", "bird", "haproxy")))
+        ):
             continue
         cause = f"port {port}, for {use}, is in use by {program or 'another program'}"
         yield "ports", cause, "stop that program, or move it to another port", "error"

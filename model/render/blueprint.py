@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from kubewright.model.config import ClusterConfig, Node
+from kubewright.model.fields import is_address
 from kubewright.model.objects import Object
 from kubewright.model.release import Release
+
+BALANCER_PORT = 6444
 
 
 def url(host: str, port: int) -> str:
@@ -50,22 +53,29 @@ class Blueprint:
 
     @property
     def node_api(self) -> str:
-        return url(self.config.api.name, self.config.api.port)
+        api = self.config.api
+        if self.config.balances_locally:
+            return url(api.name, BALANCER_PORT)
+        by_dns = api.balancer if api.balancer and not is_address(api.balancer) else None
+        return url(by_dns or api.name, api.balancer_port or api.port)
 
     @property
     def api_address(self) -> str:
         """What the API's name stands for in hosts files."""
-        return self.masters[0].ip
+        if (balancer := self.config.api.balancer) and is_address(balancer):
+            return balancer
+        return "127.0.0.1" if self.config.balances_locally else self.masters[0].ip
 
     def master_endpoint(self, master: Node) -> str:
         return url(master.ip if "_" in master.host else master.host.lower(), self.config.api.port)
 
     @property
     def endpoint(self) -> str:
-        return self.master_endpoint(self.masters[0])
+        api = self.config.api
+        return url(api.front, api.balancer_port or api.port) if api.front else self.master_endpoint(self.masters[0])
 
     @property
     def contexts(self) -> dict[str, str]:
-        """The operator's kubeconfig: the endpoint, and where that is one master of several, each of them."""
+        """The operator's kubeconfig: the endpoint, and where there are several masters, each of them."""
         each = {f"{self.name}-{node.name}": self.master_endpoint(node) for node in self.masters}
         return {self.name: self.endpoint} | (each if len(each) > 1 else {})

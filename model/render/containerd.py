@@ -60,7 +60,13 @@ def proxy_variables(config: ClusterConfig) -> dict[str, str]:
     }
     network = config.network
     direct = ["localhost", "127.0.0.0/8", "::1", *sorted(subnets), *network.pod_ranges, *network.service_ranges]
-    direct += [config.api.name, ".svc", f".{network.cluster_domain}", *config.no_proxy]
+    direct += [
+        *filter(None, [config.api.front]),
+        config.api.name,
+        ".svc",
+        f".{network.cluster_domain}",
+        *config.no_proxy,
+    ]
     return {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": ",".join(direct)}
 
 

@@ -6,8 +6,9 @@ from kubewright.model import paths
 from kubewright.model.certificates import ADMINS, FRONT_PROXY, KUBELET_CALLER
 from kubewright.model.config import Node
 from kubewright.model.hoststate import HostState
-from kubewright.model.render.blueprint import Blueprint, url
-from kubewright.model.render.etcd import CLIENT_PORT
+from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.render.endpoint import floating_address
+from kubewright.model.render.etcd import LOCAL
 from kubewright.model.render.part import Files, Part, http_check
 from kubewright.model.render.text import flags, to_yaml
 
@@ -41,6 +42,8 @@ def control_plane(blueprint: Blueprint, node: Node) -> HostState:
     _api_server(part)
     _controller_manager(part)
     _client_of_api(part, "scheduler", SCHEDULER_PORT, part.files("kube-scheduler"), {})
+    if vip := part.config.api.vip:
+        floating_address(part, vip)
     return part.finish()
 
 
@@ -60,7 +63,8 @@ def _api_server(part: Part) -> None:
         "audit-log-maxage": 30,
         "audit-log-maxbackup": 10,
         "audit-log-maxsize": 100,
-        "etcd-servers": ",".join(url(master.ip, CLIENT_PORT) for master in part.blueprint.masters),
+        # Its own member only. With the others too, every API server would stall on calls to one that has lost power.
+        "etcd-servers": LOCAL,
         "etcd-cafile": files.key(paths.ETCD_CA, "etcd"),
         "kubelet-certificate-authority": files.ca(),
         "kubelet-preferred-address-types": "InternalIP,Hostname,ExternalIP",
@@ -77,6 +81,9 @@ def _api_server(part: Part) -> None:
         # Without this, open watches keep a stopping server alive for a minute.
         "shutdown-watch-termination-grace-period": "2s",
     }
+    if len(config.masters) > 1:
+        # It reports itself unready first, so that balancers and the floating address move on while it still serves.
+        ours["shutdown-delay-duration"] = "4s"
     for name, pair in {
         "apiserver": ("tls-cert-file", "tls-private-key-file"),
         "apiserver-etcd-client": ("etcd-certfile", "etcd-keyfile"),

@@ -2,6 +2,7 @@
 
 from kubewright.model import paths
 from kubewright.model.config import Node
+from kubewright.model.fields import seconds
 from kubewright.model.hoststate import HostState
 from kubewright.model.render.blueprint import Blueprint, url
 from kubewright.model.render.part import Part
@@ -59,4 +60,16 @@ def member(blueprint: Blueprint, node: Node) -> HostState:
             "OOMScoreAdjust=-999",
         ],
     )
+    _snapshots(part)
     return part.finish()
+
+
+def _snapshots(part: Part) -> None:
+    schedule, folder = part.config.snapshots, part.config.data_dirs.snapshots
+    if schedule.keep:
+        files = part.files("kubewright-snapshots")
+        files.state.trees[folder] = "data"
+        arguments = [folder, str(seconds(schedule.every)), str(schedule.keep), *ETCDCTL, f"--endpoints={LOCAL}"]
+        files.run(
+            "Scheduled snapshots of etcd", [files.script("snapshots.sh"), *arguments], stage=1, after=["etcd.service"]
+        )

@@ -3,7 +3,7 @@
 from kubewright.model import paths
 from kubewright.model.config import Node
 from kubewright.model.hoststate import HostState
-from kubewright.model.render import containerd, preparation
+from kubewright.model.render import containerd, endpoint, preparation
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.part import Part, http_check
 from kubewright.model.render.text import exec_line, flags, merge, to_yaml
@@ -40,6 +40,8 @@ def node_state(blueprint: Blueprint, node: Node) -> HostState:
     tools.state.trees |= dict.fromkeys(_CNI_SCRATCH.get(part.config.network.cni, []), "scratch")
     preparation.prepare(part)
     containerd.runtime(part)
+    if part.config.balances_locally:
+        endpoint.local_balancer(part)
     _kubelet(part)
     _kube_proxy(part)
     if part.config.network.cni == "bridge":

@@ -25,12 +25,13 @@ retire() {
 # After a power cut, a renamed file must not turn out empty.
 flush() { for path; do ! present "$(staged "$path")" || sync "$(staged "$path")"; done; }
 
-swap() {
+swap() { # PATH [SHA256]
     # Already swapped, where a dropped connection makes the script run again.
     present "$(staged "$1")" || return 0
     back_up "$1"
     mv -fT "$(staged "$1")" "$1"
     ! have restorecon || restorecon -F "$1"
+    [ $# = 1 ] || { mkdir -p "$state/digests" && echo "$2" >"$(noted_digest "$1")"; }
 }
 
 remove() {

@@ -16,3 +16,56 @@ stand_down() { # DATA_DIR JOIN_FILE
     rm -rf --one-file-system "$1/member.removed"
     mv "$1/member" "$1/member.removed"
 }
+
+control_plane() { # start|stop. On a blank host there is nothing to act on yet.
+    for unit in kube-apiserver kube-controller-manager kube-scheduler; do
+        [ ! -e "/etc/systemd/system/$unit.service" ] || systemctl "$1" --no-block "$unit.service"
+    done
+    [ "$1" = start ] || [ ! -e /etc/systemd/system/kube-apiserver.service ] || systemctl stop kube-apiserver.service
+}
+
+# A departing master's API server serves the nodes that still point at it, until its own node goes.
+use_members() { # CLIENT_URLS
+    unit=/etc/systemd/system/kube-apiserver.service
+    [ -e "$unit" ] && ! grep -qF -- "--etcd-servers=$1 " "$unit" || return 0
+    sed -i "s|--etcd-servers=[^ ]*|--etcd-servers=$1|" "$unit"
+    rm -f "$state/started/kube-apiserver"
+    systemctl daemon-reload
+    systemctl try-restart kube-apiserver.service
+}
+
+send_snapshot() { # ETCDCTL... Checks a new snapshot, then writes it to standard output.
+    file=$state/snapshot.$$.db
+    trap 'rm -f "$file" "$file.part"' EXIT
+    "$@" snapshot save "$file" >&2
+    etcdutl snapshot status "$file" >&2
+    cat "$file"
+}
+
+# Builds the member's new data beside the old, which keeps serving.
+unpack_snapshot() { # DATA_DIR ETCDUTL ARGUMENTS...
+    data=$1 tool=$2 && shift 2
+    [ ! -x "$(staged "$tool")" ] || tool=$(staged "$tool")
+    rm -rf --one-file-system "$data/restoring"
+    mkdir -p "$data/restoring"
+    chmod 700 "$data"
+    cat >"$data/restoring/snapshot.db"
+    "$tool" snapshot restore "$data/restoring/snapshot.db" "--data-dir=$data/restoring/new" "$@" >&2
+}
+
+set_aside() { # DATA_DIR STAMP
+    [ ! -e /etc/systemd/system/etcd.service ] || systemctl stop etcd.service
+    [ ! -d "$1/member" ] || [ -e "$1/member.before-restore-$2" ] || mv "$1/member" "$1/member.before-restore-$2"
+}
+
+adopt_snapshot() { # DATA_DIR
+    [ ! -d "$1/restoring/new/member" ] || mv -T "$1/restoring/new/member" "$1/member"
+    rm -rf --one-file-system "$1/restoring"
+}
+
+forget_data() { # FOLDER... For a demoted master: a worker has no business with the cluster's data.
+    for folder; do
+        recorded tree "$folder" || continue
+        rm -rf --one-file-system "$folder"/member.* "$folder"/restoring "$folder"/etcd-*.db "$folder"/saving.db*
+    done
+}

@@ -20,6 +20,7 @@ ufw_rules() {
             */pods) printf '%s\n' "from $source" "route from $source" "route to $source" ;;
             # ufw cannot name IP-in-IP. Calico accepts it from its own nodes, ahead of ufw's chains.
             */ipip) ;;
+            */vrrp) echo "from $source to 224.0.0.18" ;;
             any/*) echo "$ports/$protocol" ;;
             *) echo "from $source to any port $ports proto $protocol" ;;
             esac
@@ -68,6 +69,7 @@ policy() { # HOST|ANY OPENING...
         ANY/*) ;;
         */pods) rule "$from" ;;
         */ipip) rule "$from<protocol value=\"4\"/>" ;;
+        */vrrp) rule "$from<protocol value=\"112\"/>" ;;
         */any/*) echo "  $port" ;;
         *) rule "$from$port" ;;
         esac

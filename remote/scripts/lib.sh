@@ -8,6 +8,7 @@
 #   before/      host settings as they were
 #   firewall/    what was done to ufw or firewalld
 #   parts/NAME/  the paths and units of one part, and the journal of a change that is under way
+#   digests/     of the programs that were installed, each under its file's inode and times, which any write changes
 #   started/     for each unit, the fingerprint of the files with which it was last found healthy
 set -eu
 state=/var/lib/kubewright
@@ -21,7 +22,7 @@ have() { command -v "$1" >/dev/null; }
 have_any() { for name in $(echo "$1" | tr '|' ' '); do ! have "$name" || return 0; done && false; } # A|B
 present() { [ -e "$1" ] || [ -L "$1" ]; }
 claimed() { sed -n "s/^$1=//p" "$state/claim" 2>/dev/null || true; }
-digest() { sha256sum | cut -c1-64; }
+digest() { if have openssl; then openssl dgst -sha256 -r; else sha256sum; fi | cut -c1-64; }
 listed() { grep -qxF -- "$1" "$2" 2>/dev/null; }
 append() { listed "$1" "$2" || printf '%s\n' "$1" >>"$2"; }
 each() { [ ! -e "$1" ] || cat "$1"; }
@@ -30,6 +31,7 @@ each() { [ ! -e "$1" ] || cat "$1"; }
 staged() { printf '%s/.%s.kubewright-new' "${1%/*}" "${1##*/}"; }
 backup() { printf '%s/.%s.kubewright-old' "${1%/*}" "${1##*/}"; }
 original() { printf '%s/originals/%s' "$state" "$(printf %s "$1" | digest)"; }
+noted_digest() { printf '%s/digests/%s' "$state" "$(stat -Lc %d-%i-%s-%.9Y-%.9Z "$1")"; }
 
 occupied() { # Whether a path is anything but absent or an empty folder.
     present "$1" || return 1

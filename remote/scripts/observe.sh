@@ -14,7 +14,10 @@ observe_part() {
 
 observe_files() {
     for path; do
-        if [ -f "$path" ]; then printf 'file %s %s %s\n' "$(digest <"$path")" "$(stat -Lc %a "$path")" "$path"; fi
+        [ -f "$path" ] || continue
+        sum=
+        [ ! -x "$path" ] || sum=$(each "$(noted_digest "$path")")
+        printf 'file %s %s %s\n' "${sum:-$(digest <"$path")}" "$(stat -Lc %a "$path")" "$path"
     done
 }
 

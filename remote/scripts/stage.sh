@@ -20,6 +20,7 @@ take_tree() { # PATH data|scratch
     if recorded tree "$1" || { [ "$2" = scratch ] && recorded kept "$1"; }; then return; fi
     if ! occupied "$1"; then
         record_folders "$1"
+        [ ! -d "$1" ] || record mode "$(stat -Lc %a "$1") $1"
         record tree "$1"
     elif [ "$2" = scratch ]; then
         record kept "$1"

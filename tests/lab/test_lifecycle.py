@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from functools import partial
 
 import pytest
 import yaml
@@ -125,10 +126,11 @@ def test_each_ca_key_reaches_only_where_it_must(stack):
     assert holders == {"kubernetes": ["n1"], "etcd": [], "front-proxy": []}
 
 
-def test_a_new_login_restarts_nothing_and_stays_secret(stack):
+def test_a_new_login_restarts_nothing_and_stays_secret(stack, request):
     running = stack.processes(*THREE)
     for node in THREE:
         stack.sh(node, "mv /root/.ssh/authorized_keys /root/revoked")
+        request.addfinalizer(partial(stack.sh, node, "mv /root/revoked /root/.ssh/authorized_keys"))
     refused = stack.destroy(fails=True)
     assert re.search(r"pulumi up.*before.*destroy", refused)
 
@@ -137,14 +139,12 @@ def test_a_new_login_restarts_nothing_and_stays_secret(stack):
         "pulumi", "config", "set", "--secret", "--path", "kubewright:cluster.ssh.password", input=stack.lab.password
     )
     shown = stack.preview() + stack.up("--diff")
-    assert "replace" not in shown
+    assert not re.search(r"\((replace|create|delete)", shown)
     assert stack.restarted(running) == set()
     stack.settled()
     for text in (shown, stack.export(), stack.sh("n1", "journalctl -o cat")):
         assert stack.lab.password not in text
         assert "PRIVATE KEY" not in text
-    for node in THREE:
-        stack.sh(node, "mv /root/revoked /root/.ssh/authorized_keys")
 
 
 def test_hosts_come_back_from_a_power_cut_and_a_preview_needs_none(stack):
@@ -287,7 +287,7 @@ def test_a_refresh_shows_drift_and_up_repairs_it(stack):
     stack.sh("n3", f"echo broken >{PLUGINS}/portmap")
     stack.refresh()
     shown = stack.preview()
-    assert re.search(r"- +oomScoreAdj: 7", shown)
+    assert re.search(r"- +oomScoreAdj *: 7", shown)
     assert "kubewright-routes is not running" in shown
     assert f"{PLUGINS}/portmap was replaced" in shown
     running = stack.processes(*THREE)
