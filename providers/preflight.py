@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from kubewright.model import props
 from kubewright.model.errors import InputError, KubewrightError, NodeError
 from kubewright.model.requirements import FIXED_BECAUSE
+from kubewright.model.upgrades import illegal_steps
 from kubewright.providers.claim import moved_to_blank
 from kubewright.providers.kind import Kind, Step
 from kubewright.providers.session import is_abandoned
@@ -54,6 +55,7 @@ class Preflight(Kind[props.Preflight]):
 
     async def apply(self, step: Step[props.Preflight]) -> None:
         from kubewright.remote.survey import Survey
+        from kubewright.remote.versions import running_versions
 
         new, old = step.new, step.old
         # A node that stays as it is need not answer, so that a dead one does not hold up work on the others.
@@ -74,6 +76,10 @@ class Preflight(Kind[props.Preflight]):
         for name, found in facts.items():
             if old and name in old.nodes and old.nodes[name].place != new.nodes[name].place and not found.claim:
                 reports.append(str(moved_to_blank(name, old.nodes[name].place, new.nodes[name].place)))
+        if old and old.requirements.versions != new.requirements.versions:
+            for host in (host for host in hosts if host.name in facts and facts[host.name].claim):
+                for cause, advice in illegal_steps(await running_versions(host), new.requirements.versions):
+                    reports.append(str(NodeError(host.name, "versions", cause, advice)))
         if not step.session.settings.file_server:
             for architecture in sorted({found.architecture for found in facts.values()}):
                 reports += step.session.assets.problems(new.requirements.assets.get(architecture, []))

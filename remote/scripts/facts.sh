@@ -101,3 +101,9 @@ units() {
     systemctl show -p Id -p LoadState "$@" 2>/dev/null | paste -s | sed 's/\t\t/\n/g' | grep LoadState=loaded |
         sed 's/.*Id=\([^\t]*\)\.service.*/unit \1/'
 }
+
+running_version() { # UNIT. Of its process, else of the program that it would start.
+    program=/proc/$(systemctl show --value -p MainPID "$1.service")/exe
+    [ -e "$program" ] || program=/usr/local/bin/$1
+    "$program" --version
+}

@@ -307,6 +307,16 @@ def test_what_a_live_cluster_cannot_survive_is_refused(stack):
     assert "dataDirs.etcd cannot change" in refused
 
 
+def test_a_version_step_that_the_running_cluster_cannot_take_is_refused(stack):
+    (archive,), running = (stack.dir / "assets/etcd").iterdir(), stack.processes("n1")
+    older = archive.rename(archive.with_name(re.sub(r"v[\d.]+", "v3.4.0", archive.name)))
+    try:
+        assert re.search(r"etcd cannot go from 3\.[56]\.\d+ to 3\.4\.0", stack.up(fails=True))
+    finally:
+        older.rename(archive)
+    assert stack.restarted(running) == set()
+
+
 def test_protect_stops_a_destroy_before_any_host(stack):
     with stack.trying(protect=True):
         stack.up()
