@@ -19,7 +19,7 @@ test-current: setup
 	KUBEWRIGHT_LAB_PROGRAMS="$(CURDIR)/build/current/bin" .venv/bin/pytest -o "testpaths=tests/current tests/lab" $(PYTEST_ARGS)
 
 test-ha: setup
-	.venv/bin/pytest -o testpaths=tests/ha --verbose --durations=15 $(PYTEST_ARGS)
+	.venv/bin/pytest -o testpaths=tests/lab/ha --verbose --durations=15 $(PYTEST_ARGS)
 
 test-vm: setup
 	@sh scripts/setup-vm.sh

@@ -9,7 +9,7 @@ import pytest
 
 TESTS = Path(__file__).parent
 # These run only when named, as `make test-current`, `make test-ha` and `make test-vm` do.
-collect_ignore = ["current", "ha", "vm"]
+collect_ignore = ["current", "lab/ha", "vm"]
 # They share the lab tests' support modules.
 sys.path.append(str(TESTS / "lab"))
 
