@@ -231,7 +231,8 @@ def _own_settings(config: ClusterConfig) -> Iterator[Problem]:
         for flag in flags:
             if instead := _OWN_FLAGS.get(component, {}).get(flag):
                 yield ("extraArgs", component, flag), f"is set by kubewright, from {instead}"
-    for path, holder in [((), config), *_nodes(config)]:
+    holders: list[tuple[KeyPath, ClusterConfig | Node]] = [((), config), *_nodes(config)]
+    for path, holder in holders:
         for key in {"root", "state"} & set(holder.overrides.containerd):
             yield (*path, "overrides", "containerd", key), "is set by kubewright; use dataDirs.containerd"
 

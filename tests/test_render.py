@@ -191,3 +191,31 @@ def test_an_extra_file_can_replace_the_audit_policy():
     path = "/etc/kubernetes/audit-policy.yaml"
     plan = blueprint(extraFiles=[{"path": path, "content": "mine", "unit": "kube-apiserver"}])
     assert states(plan)["m1", "control-plane"].files[path] == "mine"
+
+
+@pytest.mark.parametrize(
+    ("api", "count", "endpoint", "from_nodes", "units"),
+    [
+        ({}, 1, "192.0.2.11:6443", "apiserver.cluster.local:6443", set()),
+        ({}, 3, "192.0.2.11:6443", "apiserver.cluster.local:6444", {"haproxy"}),
+        ({"vip": "192.0.2.100"}, 3, "192.0.2.100:6443", "apiserver.cluster.local:6444", {"haproxy", "keepalived"}),
+        ({"balancer": "192.0.2.5"}, 3, "192.0.2.5:6443", "apiserver.cluster.local:6443", set()),
+        ({"balancer": "lb.example.com", "balancerPort": 443}, 3, "lb.example.com:443", "lb.example.com:443", set()),
+    ],
+)
+def test_how_the_api_is_reached(api, count, endpoint, from_nodes, units):
+    plan = blueprint(api=api, masters=nodes("m", count, 10))
+    found = states(plan)
+    assert plan.endpoint == f"https://{endpoint}"
+    assert f"server: https://{from_nodes}\n" in found["w1", "node"].files["/etc/kubernetes/kubelet.conf"]
+    assert (
+        endpoint.partition(":")[0] in found["m1", "control-plane"].certificates["/etc/kubernetes/pki/apiserver"].names
+    )
+    running = {unit.removeprefix("kubewright-") for state in found.values() for unit in state.units}
+    assert running & {"haproxy", "keepalived"} == units
+
+
+@pytest.mark.parametrize(("vip", "message"), [("192.0.2.11", "m1's address"), ("10.96.0.5", "network.serviceCidr")])
+def test_a_vip_that_is_taken_is_refused(vip, message):
+    with pytest.raises(InputError, match=message):
+        blueprint(api={"vip": vip})
