@@ -44,6 +44,8 @@ class Rollout:
         if not holders:
             holders = [await self._found()]
         self._step.memory["founded"] = True
+        # Also after a run that was cut off: with the permit still there, losing the data would found a new cluster.
+        await gather(member.forbid() for member in holders)
         holders = await self._revive(holders)
         await self._drop_dead(holders)
         for member in holders:
@@ -109,8 +111,6 @@ class Rollout:
         first = next(iter(self._wanted.values()))
         await first.permit("new", {first.name: first.peer})
         await self._staged.pop(first.name).apply(reversible=False)
-        self._step.memory["founded"] = True
-        await first.forbid()
         return first
 
     async def _revive(self, holders: list[Member]) -> list[Member]:
