@@ -89,7 +89,7 @@ def test_the_defaults_are_least_privilege(stack):
     masters = [path for path in certificates if "system:masters" in subject(stack, "n1", path)]
     assert masters == ["/etc/kubernetes/pki/break-glass.crt"]
     assert subject(stack, "n2", "/etc/kubernetes/pki/kubelet-client.crt") == "CN=system:node:n2,O=system:nodes"
-    as_kubelet = "kubectl --kubeconfig /etc/kubernetes/kubelet.conf"
+    as_kubelet = "kubectl --cache-dir /tmp/cache --kubeconfig /etc/kubernetes/kubelet.conf"
     assert "Forbidden" in stack.sh("n2", f"{as_kubelet} label node n2 kubernetes.io/x=y 2>&1 || true")
     renewal = "create certificatesigningrequests --subresource=selfnodeclient"
     assert stack.sh("n2", f"{as_kubelet} auth can-i {renewal} 2>/dev/null") == "yes\n"
