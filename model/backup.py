@@ -10,7 +10,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -23,7 +23,7 @@ _FIRST_LINE = _MAGIC + b"1\n"
 _SALT, _NONCE, _TAG, _DIGEST, _PAGE = 16, 12, 16, 32, 512
 
 
-def _chunks(file: BinaryIO, size: int) -> Iterator[bytes]:
+def _chunks(file: IO[bytes], size: int) -> Iterator[bytes]:
     while size > 0 and (chunk := file.read(min(size, 1 << 20))):
         size -= len(chunk)
         yield chunk
@@ -47,7 +47,7 @@ def is_whole_snapshot(path: Path) -> bool:
         return size > _PAGE and size % _PAGE == _DIGEST and file.read() == digest.digest()
 
 
-def seal(output: BinaryIO, about: dict[str, Any], snapshot: Path, passphrase: str) -> None:
+def seal(output: IO[bytes], about: dict[str, Any], snapshot: Path, passphrase: str) -> None:
     salt, nonce = os.urandom(_SALT), os.urandom(_NONCE)
     cipher = Cipher(_key(passphrase, salt), modes.GCM(nonce)).encryptor()
     cipher.authenticate_additional_data(_FIRST_LINE + salt + nonce)
