@@ -13,9 +13,9 @@ from typing import Annotated, Any
 
 import typer
 
-from kubewright.cli.stack import ClusterName, Deployed, ask_pulumi, pulumi_command
+from kubewright.cli.stack import ClusterName, Deployed, ask_pulumi, pulumi_command, stack_resources
 from kubewright.model.errors import InputError, KubewrightError, NodeError
-from kubewright.model.reading.project import project_settings
+from kubewright.model.reading.project import project_settings, stack_settings
 
 _PASSPHRASE = "KUBEWRIGHT_BACKUP_PASSPHRASE"
 
@@ -91,7 +91,7 @@ def restore(
         about = unseal(file, snapshot, _passphrase(confirm=False)) if is_backup(file) else None
         if not is_whole_snapshot(snapshot):
             raise InputError(f"{file} is truncated, or is no etcd snapshot. Nothing was changed\n  Next: use another")
-        if about and not _holds_resources():
+        if about and not stack_resources():
             _import_state(about["state"], Path(scratch, "state.json"))
         deployed = Deployed.find(cluster)
         if deployed is None or not deployed.of("etcd"):
@@ -128,16 +128,21 @@ def _up(environment: dict[str, str]) -> None:
         raise KubewrightError(f"Pulumi failed, as it says above\n  Next: correct that, and run {again} again")
 
 
-def _holds_resources() -> bool:
-    return bool(json.loads(ask_pulumi("stack", "export"))["deployment"].get("resources"))
+def _secrets_provider(stack: str) -> dict[str, Any] | None:
+    """As state names it. A new stack has it only in its config file; one in Pulumi Cloud, not even there."""
+    settings = stack_settings(stack)
+    if salt := settings.get("encryptionsalt"):
+        return {"type": "passphrase", "state": {"salt": salt}}
+    if key := settings.get("encryptedkey"):
+        return {"type": "cloud", "state": {"url": settings["secretsprovider"], "encryptedkey": key}}
+    return None
 
 
 def _import_state(state: dict[str, Any], file: Path) -> None:
     """Into the selected stack, whatever its name, and under its own secrets provider."""
     stack = ask_pulumi("stack", "--show-name").strip().rpartition("/")[2]
     project, deployment = project_settings()["name"], state["deployment"]
-    own = json.loads(ask_pulumi("stack", "export"))["deployment"].get("secrets_providers")
-    if own:
+    if own := _secrets_provider(stack):
         deployment["secrets_providers"] = own
     deployment.pop("pending_operations", None)
     text = re.sub(r'"urn:pulumi:[^:"]+::[^:"]+::', f'"urn:pulumi:{stack}::{project}::', json.dumps(state))

@@ -55,6 +55,12 @@ def _reveal(value: dict[str, Any]) -> Any:
     return json.loads(value["plaintext"], object_hook=_reveal) if _SECRET in value and "plaintext" in value else value
 
 
+def stack_resources(*flags: str) -> list[dict[str, Any]]:
+    # A stack that has never been updated has no deployment.
+    deployment = json.loads(ask_pulumi("stack", "export", *flags), object_hook=_reveal).get("deployment") or {}
+    return deployment.get("resources") or []
+
+
 @dataclass(frozen=True)
 class Deployed:
     """One cluster's resources."""
@@ -65,8 +71,7 @@ class Deployed:
     @classmethod
     def find(cls, name: str | None = None, *, any_name: bool = False) -> "Deployed | None":
         """With `any_name`, the name matters only where there are several."""
-        export = json.loads(ask_pulumi("stack", "export", "--show-secrets"), object_hook=_reveal)
-        resources = export["deployment"].get("resources") or []
+        resources = stack_resources("--show-secrets")
         clusters = {one["urn"].rpartition("::")[2]: one for one in resources if one["type"] == _CLUSTER_TYPE}
         if not clusters:
             return None

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pulumi
@@ -11,9 +10,9 @@ import pulumi
 from kubewright.components.cluster import Cluster
 from kubewright.components.pending import KeyPath, is_rendered
 from kubewright.model.errors import InputError
-from kubewright.model.reading import load_stack, read_document
+from kubewright.model.reading import load_stack
 from kubewright.model.reading.loading import CLUSTER_KEY, FILE_KEY
-from kubewright.model.reading.project import project_settings
+from kubewright.model.reading.project import stack_settings
 
 
 def run() -> Cluster:
@@ -43,12 +42,8 @@ def _as_mapping(text: str | None) -> Any:
 
 def _stack_file() -> dict[str, Any]:
     """Pulumi hands a program the whole of a key decrypted. Only the stack's file says which parts were secret."""
-    folder = Path(project_settings().get("stackConfigDir", ""))
-    for ending in ("yaml", "yml"):
-        if (path := folder / f"Pulumi.{pulumi.get_stack()}.{ending}").is_file():
-            config = _mapping(_mapping(read_document(path).root).get("config"))
-            return config | ({CLUSTER_KEY: config["cluster"]} if "cluster" in config else {})
-    return {}
+    config = _mapping(stack_settings(pulumi.get_stack()).get("config"))
+    return config | ({CLUSTER_KEY: config["cluster"]} if "cluster" in config else {})
 
 
 def _mapping(value: Any) -> dict[str, Any]:

@@ -55,6 +55,10 @@ def end_group(process):
     process.stdout.close()
 
 
+def test_a_stack_that_was_never_built_is_named_as_such(stack):
+    assert "holds no finished cluster" in stack.verify(fails=True)
+
+
 @pytest.mark.parametrize("step", STEPS)
 def test_destroy_cleans_up_after_a_failure_at(stack, step):
     fail_at(stack, "etcd", step)

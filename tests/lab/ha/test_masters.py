@@ -91,6 +91,7 @@ def test_a_member_that_cannot_be_reached_stays_a_learner_and_is_undone(stack):
 
 
 def test_one_master_grows_to_three(stack):
+    stack.become("n1", "n2", "n3")
     stack.up()
     stack.is_whole()
     stack.settled()
@@ -191,7 +192,7 @@ def test_a_restore_is_refused_for_a_truncated_file_or_a_live_quorum(stack):
     saved, running = (stack.dir / "saved").read_bytes(), stack.processes(*stack.names)
     assert b"PRIVATE KEY" not in saved
     (stack.dir / "cut").write_bytes(saved[:-1000])
-    snapshot = max((stack.lab.root("n4") / "var/lib/etcd-snapshots").glob("etcd-*.db"))
+    snapshot = max((stack.lab.root(stack.names[-1]) / "var/lib/etcd-snapshots").glob("etcd-*.db"))
     (stack.dir / "cut.db").write_bytes(snapshot.read_bytes()[:-4096])
     for name in ("cut", "cut.db"):
         assert "truncated" in stack.run("kubewright", "restore", "--force", name, fails=True)
