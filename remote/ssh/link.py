@@ -12,6 +12,7 @@ import asyncssh
 from kubewright.remote.ssh import keys
 from kubewright.remote.ssh.dial import describe
 from kubewright.remote.ssh.errors import AFTER_ROTATION, Failure, LoginRefused
+from kubewright.remote.ssh.late_abort import ignore_late_aborts
 from kubewright.remote.ssh.route import Hop
 from kubewright.remote.ssh.trust import HostCheck, Trust
 
@@ -81,6 +82,7 @@ class Way:
 
     async def _log_in(self, offer: keys.Offer, check: HostCheck) -> asyncssh.SSHClientConnection:
         hop, password = self.hop, self.hop.credentials.password
+        ignore_late_aborts()
         sock = await self._dial()
         try:
             connection = await asyncssh.connect(
