@@ -6,7 +6,7 @@ import json
 import pulumi
 
 from kubewright.components.manifests import inline
-from kubewright.components.resources import Component, Managed, Manifests, Scope
+from kubewright.components.resources import After, Component, Managed, Manifests, Scope
 from kubewright.model import props
 from kubewright.model.addons import in_order
 from kubewright.model.objects import CRD, key
@@ -17,14 +17,14 @@ _BIG = 20_000
 
 
 class Addon(Component):
-    def __init__(self, scope: Scope, parent: pulumi.Resource, name: str, after: list[Managed]) -> None:
+    def __init__(self, scope: Scope, parent: pulumi.Resource, name: str, after: After) -> None:
         label = f"{scope.name}/addon/{name}"
         super().__init__(label, parent)
         self.manifests = scope.declare(Manifests, label, self, lambda it: _properties(it, name), after=after)
         self.register_outputs({})
 
 
-def declare_addons(scope: Scope, parent: pulumi.Resource, after: list[Managed], *, before_dns: bool) -> list[Managed]:
+def declare_addons(scope: Scope, parent: pulumi.Resource, after: After, *, before_dns: bool) -> list[Managed]:
     """Those on one side of cluster DNS."""
     settings, made = scope.design.draft.config.addons, dict[str, Managed]()
     for name in in_order(settings):

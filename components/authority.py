@@ -1,10 +1,11 @@
 """The cluster's CAs and keys."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import pulumi
 
-from kubewright.components.resources import Authorities, Component, Scope
+from kubewright.components.resources import Authorities, Component, Rotation, Scope
 from kubewright.model import props
 from kubewright.model.certificates import LEAF_LIFE, AuthorityName
 from kubewright.model.own_authorities import expiry, read_certificates
@@ -18,9 +19,18 @@ class CertificateAuthority(Component):
         for name, authority in own.items():
             if (end := expiry(authority)) < datetime.now(UTC) + LEAF_LIFE:
                 pulumi.log.warn(f"the {name} CA ends on {end:%Y-%m-%d}, and so does all that it signs", self)
-        scope.anchor = scope.declare(Authorities, scope.name, self, lambda _: props.Authorities(own=own))
+        self._scope, self._stages = scope, scope.design.draft.config.rotation.stages()
+        wanted = props.Authorities(own=own, rotation=self._stages)
+        scope.anchor = scope.declare(Authorities, scope.name, self, lambda _: wanted)
         self.keyring: pulumi.Output[str] = scope.anchor.secrets["keyring"]
         self.register_outputs({})
+
+    def finish_stage(self, after: Sequence[pulumi.Resource]) -> list[pulumi.Resource]:
+        """Declared only while a rotation is under way."""
+        if not self._stages:
+            return []
+        scope, wanted = self._scope, props.Rotation(rotation=self._stages)
+        return [scope.declare(Rotation, scope.name, self, lambda _: wanted, keyring=self.keyring, after=after)]
 
     def only(self, authority: AuthorityName) -> pulumi.Output[str]:
         return self.keyring.apply(lambda text: Keyring.model_validate_json(text).only(authority).model_dump_json())

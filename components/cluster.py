@@ -34,6 +34,8 @@ class Cluster(pulumi.ComponentResource):
     endpoint: pulumi.Output[str]
     nodes: pulumi.Output[dict[str, dict[str, str]]]
     certificates_expire: pulumi.Output[str]
+    workers: dict[str, Worker]
+    """Every node, masters too, by name."""
 
     def __init__(
         self,
@@ -59,7 +61,7 @@ class Cluster(pulumi.ComponentResource):
         authority = CertificateAuthority(scope, self)
         preflight = scope.declare(Preflight, scope.name, self, _preflight, reaches=lambda it: it.config.nodes)
 
-        nodes = {name: Worker(scope, self, name) for name in sorted(draft.nodes)}
+        nodes = self.workers = {name: Worker(scope, self, name) for name in sorted(draft.nodes)}
         masters = [nodes[node.name].claim_host([preflight]) for node in draft.masters]
         for node in draft.config.workers:
             # After the masters' claims, so that a destroy resets workers first, and etcd's hosts last.
@@ -68,13 +70,15 @@ class Cluster(pulumi.ComponentResource):
         etcd = Etcd(scope, self, authority.only("etcd"), masters)
         control_plane = ControlPlane(scope, self, authority.keyring, [etcd.members])
         node_keys = authority.only("kubernetes")
-        units = [node.install(node_keys, [control_plane.masters]) for node in nodes.values()]
+        first = [nodes[node.name].install(node_keys, [control_plane.masters]) for node in draft.masters]
+        units = [*first, *(nodes[node.name].install(node_keys, first) for node in draft.config.workers)]
         cni = Cni(scope, self, [control_plane.access, *units])
         early = declare_addons(scope, self, [control_plane.access, *units], before_dns=True)
         # The CNI may be waiting for a cloud controller, and that for the labels which joining sets.
         members = [node.join([control_plane.access, *([] if early else cni.resources)]) for node in nodes.values()]
         dns = Dns(scope, self, [*members, *cni.resources, *early])
-        last = [dns.manifests, *declare_addons(scope, self, [dns.manifests], before_dns=False)]
+        last: list[pulumi.Resource] = [dns.manifests, *declare_addons(scope, self, [dns.manifests], before_dns=False)]
+        last += authority.finish_stage(list(last))
         guard = scope.declare(Guard, scope.name, self, after=last, protect=draft.config.protect or None)
 
         self.kubeconfig = outputs.kubeconfig(scope.design, authority.keyring, control_plane.masters.issued, guard)

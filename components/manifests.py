@@ -2,7 +2,7 @@
 
 import pulumi
 
-from kubewright.components.resources import Component, Managed, Manifests, Scope
+from kubewright.components.resources import After, Component, Managed, Manifests, Scope
 from kubewright.model import props
 from kubewright.model.objects import Object, key
 from kubewright.model.render.blueprint import Blueprint
@@ -18,7 +18,7 @@ def inline(objects: list[Object]) -> dict[str, str]:
 class Cni(Component):
     """With `bridge` and `none` it holds nothing: the bridge network is a unit on each node."""
 
-    def __init__(self, scope: Scope, parent: pulumi.Resource, after: list[Managed]) -> None:
+    def __init__(self, scope: Scope, parent: pulumi.Resource, after: After) -> None:
         super().__init__(scope.name, parent)
         self.resources: list[Managed] = []
         if (name := scope.design.draft.config.network.cni) in ("calico", "flannel"):
@@ -31,7 +31,7 @@ class Cni(Component):
 
 
 class Dns(Component):
-    def __init__(self, scope: Scope, parent: pulumi.Resource, after: list[Managed]) -> None:
+    def __init__(self, scope: Scope, parent: pulumi.Resource, after: After) -> None:
         super().__init__(scope.name, parent)
 
         def render(blueprint: Blueprint) -> props.Manifests:

@@ -3,11 +3,12 @@
 import pulumi
 
 from kubewright.components.manifests import inline
-from kubewright.components.resources import Component, EtcdMembers, Managed, Manifests, Masters, Scope
-from kubewright.model import props
+from kubewright.components.resources import After, Component, EtcdMembers, Manifests, Masters, Scope
+from kubewright.model import props, rotation
 from kubewright.model.config import Node
 from kubewright.model.render import controlplane, etcd
 from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.render.text import flags
 
 
 def _masters(blueprint: Blueprint) -> list[Node]:
@@ -15,9 +16,7 @@ def _masters(blueprint: Blueprint) -> list[Node]:
 
 
 class Etcd(Component):
-    def __init__(
-        self, scope: Scope, parent: pulumi.Resource, keyring: pulumi.Output[str], after: list[Managed]
-    ) -> None:
+    def __init__(self, scope: Scope, parent: pulumi.Resource, keyring: pulumi.Output[str], after: After) -> None:
         super().__init__(scope.name, parent)
 
         def render(blueprint: Blueprint) -> props.Etcd:
@@ -26,7 +25,10 @@ class Etcd(Component):
                 addresses={node.name: node.ip for node in blueprint.masters},
                 data_dir=blueprint.config.data_dirs.etcd,
                 snapshots=blueprint.config.data_dirs.snapshots,
-                version=blueprint.release.versions["etcd"],
+                extra_flags=flags({}, blueprint.config.extra_args.etcd),
+                rotation=blueprint.config.rotation.overlapping(rotation.ETCD_CA),
+                # The snapshot is taken here, before any of them changes.
+                versions={name: blueprint.release.versions[name] for name in ("kubernetes", "etcd")},
             )
 
         self.members = scope.declare(
@@ -36,14 +38,14 @@ class Etcd(Component):
 
 
 class ControlPlane(Component):
-    def __init__(
-        self, scope: Scope, parent: pulumi.Resource, keyring: pulumi.Output[str], after: list[Managed]
-    ) -> None:
+    def __init__(self, scope: Scope, parent: pulumi.Resource, keyring: pulumi.Output[str], after: After) -> None:
         super().__init__(scope.name, parent)
 
         def render(blueprint: Blueprint) -> props.Hosts:
             return props.Hosts(
-                hosts={node.name: controlplane.control_plane(blueprint, node) for node in blueprint.masters}
+                hosts={node.name: controlplane.control_plane(blueprint, node) for node in blueprint.masters},
+                rotation=blueprint.config.rotation.overlapping(*rotation.TITLES),
+                versions={"kubernetes": blueprint.release.versions["kubernetes"]},
             )
 
         def rules(_: Blueprint) -> props.Manifests:

@@ -1,7 +1,7 @@
 """Declares the provider-backed resources. Their type tokens are in every URN, so none may ever change."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import pulumi
@@ -46,9 +46,13 @@ class Membership(Managed, module="kubewright", name="Membership"): ...
 class Manifests(Managed, module="kubewright", name="Manifests"): ...
 
 
+class Rotation(Managed, module="kubewright", name="Rotation"): ...
+
+
 class Guard(Managed, module="kubewright", name="Guard"): ...
 
 
+After = Sequence[pulumi.Resource]
 Render = Callable[[Blueprint], Record]
 Nodes = Callable[[Blueprint], Iterable[Node]]
 
@@ -65,6 +69,7 @@ def _settings(blueprint: Blueprint, _: Marks) -> str:
         file_server=config.downloads.file_server or "",
         timeouts={name: seconds(limit) for name, limit in limits.items()},
         drain_force=config.drain.force,
+        drain_on_upgrade=config.drain.on_upgrade,
         max_unavailable=config.max_unavailable,
     ).model_dump_json()
 
@@ -114,7 +119,7 @@ class Scope:
             depends_on=after or [],
             protect=protect,
             # So that a destroy needs no working API.
-            deleted_with=self.anchor if cls in (Membership, Manifests) else None,
+            deleted_with=self.anchor if cls in (Membership, Manifests, Rotation) else None,
             additional_secret_outputs=["secrets", "keyring", "connections", "hiddenObjects"],
         )
         return cls(Provider(), name, props, options)

@@ -4,8 +4,8 @@ from typing import Any
 
 import pulumi
 
-from kubewright.components.resources import Claim, Component, Managed, Membership, NodeUnits, Scope
-from kubewright.model import props
+from kubewright.components.resources import After, Claim, Component, Managed, Membership, NodeUnits, Scope
+from kubewright.model import props, rotation
 from kubewright.model.config import Node
 from kubewright.model.render import node as rendering
 from kubewright.model.render.blueprint import Blueprint
@@ -31,7 +31,7 @@ class Worker(Component):
 
         return self._scope.declare(cls, self._label, self, own, reaches=self._only, **options)
 
-    def claim_host(self, after: list[Managed]) -> Managed:
+    def claim_host(self, after: After) -> Managed:
         def render(blueprint: Blueprint, node: Node) -> props.Claim:
             return props.Claim(
                 cluster_name=blueprint.name,
@@ -46,18 +46,21 @@ class Worker(Component):
         self.claim = self._declare(Claim, render, after=needed)
         return self.claim
 
-    def install(self, keyring: pulumi.Output[str], after: list[Managed]) -> Managed:
+    def install(self, keyring: pulumi.Output[str], after: After) -> Managed:
         def render(blueprint: Blueprint, node: Node) -> props.Node:
             return props.Node(
                 hosts={node.name: rendering.node_state(blueprint, node)},
                 master=blueprint.is_master(node),
                 etcd_folders=[blueprint.config.data_dirs.etcd, blueprint.config.data_dirs.snapshots],
+                kubelet_dir=blueprint.config.data_dirs.kubelet,
+                rotation=blueprint.config.rotation.overlapping(rotation.KUBERNETES_CA, rotation.SERVICE_ACCOUNT_KEY),
+                versions={name: blueprint.release.versions[name] for name in ("kubernetes", "containerd")},
             )
 
         self.units = self._declare(NodeUnits, render, keyring=keyring, after=[self.claim, *after])
         return self.units
 
-    def join(self, after: list[Managed]) -> Managed:
+    def join(self, after: After) -> Managed:
         def render(blueprint: Blueprint, node: Node) -> props.Membership:
             return props.Membership(
                 node=node.name,

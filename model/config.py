@@ -26,6 +26,8 @@ from kubewright.model.fields import (
     Section,
     matching,
 )
+from kubewright.model.hooks import Hooks
+from kubewright.model.rotation import Rotation
 from kubewright.model.sources import Downloads, ImagePrefix, Images, Versions
 from kubewright.model.ssh import Connection, Ssh
 
@@ -239,6 +241,8 @@ class Drain(Section):
     """How long pods get to leave a node."""
     force: bool = False
     """After the timeout, delete the pods whatever their disruption budgets say."""
+    on_upgrade: bool = True
+    """Drain a node before its kubelet or containerd changes version. Upstream requires it for a minor version."""
 
 
 class Firewall(Section):
@@ -252,11 +256,11 @@ class AuthorityFiles(Section):
     certificate: LocalPath
     """A PEM file whose first certificate is the CA's. Every preview reads it."""
     key: LocalPath
-    """A PEM file with its RSA or ECDSA key, unencrypted. Only the first `up` reads it."""
+    """A PEM file with its RSA or ECDSA key, unencrypted. Only the `up` that brings the CA in reads it."""
 
 
 class Authorities(Section):
-    """Existing CAs, in place of new ones. They cannot change on a live cluster."""
+    """Existing CAs, in place of new ones. On a live cluster, one changes only as its rotation begins."""
 
     kubernetes: AuthorityFiles | None = None
     """Signs for the API servers, the kubelets and their clients."""
@@ -294,6 +298,8 @@ class ClusterConfig(Section):
     """The API endpoint."""
     authorities: Authorities = Authorities()
     """Existing CAs to use. Default: new ones are made."""
+    rotation: Rotation = Rotation()
+    """The CAs and keys that are being replaced."""
     firewall: Firewall = Firewall()
     """What to do about ufw and firewalld."""
     ignore_checks: list[Check] = []
@@ -321,7 +327,9 @@ class ClusterConfig(Section):
     timeouts: Timeouts = Timeouts()
     """The limit of each wait."""
     drain: Drain = Drain()
-    """How pods leave a node that is removed."""
+    """How pods leave a node that is removed or upgraded."""
+    hooks: Hooks = Hooks()
+    """Your own commands, run on nodes before install, after join and before removal."""
     addons: Addons = {}
     """Your own manifests, kustomize folders and Helm charts, each under a name."""
     masters: Annotated[list[Node], Field(min_length=1)]

@@ -6,6 +6,7 @@ is compared and repaired like any other file.
 """
 
 import base64
+import hashlib
 import hmac
 import ipaddress
 import json
@@ -42,6 +43,13 @@ class Keyring(Record):
     authorities: dict[AuthorityName, list[Pair]]
     service_account: list[str] = []
     encryption: list[str] = []
+    bridges: list[str] = []
+    """Each later Kubernetes CA, signed by the one before, newest first. Servers send them with their certificate, so
+    that a running pod which read its CA file before a rotation still believes the API. They let no old client in."""
+    token_signer: str = ""
+    """In a view that lacks the service-account key: the id that its tokens carry."""
+    serial: int = 0
+    """Counts the steps of rotations."""
 
     @classmethod
     def generate(cls, now: datetime) -> "Keyring":
@@ -55,7 +63,10 @@ class Keyring(Record):
         )
 
     def only(self, authority: AuthorityName) -> "Keyring":
-        return Keyring(version=1, seed=self.seed, authorities={authority: self.authorities[authority]})
+        view = Keyring(version=1, seed=self.seed, authorities={authority: self.authorities[authority]})
+        if authority == "kubernetes":
+            view.bridges, view.token_signer = self.bridges, self.material("token-signer").strip()
+        return view
 
     def trusted(self, authority: AuthorityName) -> str:
         return "".join(pair.certificate for pair in self.authorities[authority])
@@ -73,6 +84,8 @@ class Keyring(Record):
                 return self.service_account[0]
             case "service-account-public":
                 return "".join(_public_pem(load_key(key)) for key in self.service_account)
+            case "token-signer":
+                return f"{self.token_signer or _key_id(load_key(self.service_account[0]))}\n"
             case "encryption":
                 return _encryption_config(self.encryption)
         raise KeyError(name)
@@ -81,7 +94,7 @@ class Keyring(Record):
         """`issued` is an ISO date, or a date and time, in UTC."""
         signer = self.authorities[leaf.authority][0]
         authority, signing_key = x509.load_pem_x509_certificate(signer.certificate.encode()), load_key(signer.key)
-        facts = [signer.certificate, holder, issued, leaf.subject, leaf.group, leaf.client, leaf.names]
+        facts = [signer.certificate, signer.key, holder, issued, leaf.subject, leaf.group, leaf.client, leaf.names]
         key = ec.derive_private_key(self._derive("key", facts) % (_P256_ORDER - 1) + 1, ec.SECP256R1())
         start = datetime.fromisoformat(issued).replace(tzinfo=UTC)
         usages = [ExtendedKeyUsageOID.SERVER_AUTH] * bool(leaf.names) + [ExtendedKeyUsageOID.CLIENT_AUTH] * leaf.client
@@ -97,15 +110,18 @@ class Keyring(Record):
             names = [x509.IPAddress(ipaddress.ip_address(n)) if is_address(n) else x509.DNSName(n) for n in leaf.names]
             builder = builder.add_extension(x509.SubjectAlternativeName(names), critical=False)
         deterministic = True if isinstance(signing_key, ec.EllipticCurvePrivateKey) else None
-        return _pair(builder.sign(signing_key, hashes.SHA256(), ecdsa_deterministic=deterministic), key)
+        pair = _pair(builder.sign(signing_key, hashes.SHA256(), ecdsa_deterministic=deterministic), key)
+        if leaf.authority == "kubernetes" and not leaf.client:
+            pair.certificate += "".join(self.bridges)
+        return pair
 
     def _derive(self, purpose: str, facts: object) -> int:
         return int.from_bytes(hmac.digest(bytes.fromhex(self.seed), json.dumps([purpose, facts]).encode(), "sha512"))
 
 
-def new_authority(name: str, now: datetime) -> Pair:
+def new_authority(name: str, now: datetime, suffix: str = "") -> Pair:
     key = ec.generate_private_key(ec.SECP256R1())
-    subject = _name(f"{name}-ca")
+    subject = _name(f"{name}-ca{suffix}")
     builder = (
         _builder(subject, subject, key, is_authority=True)
         .serial_number(x509.random_serial_number())
@@ -113,6 +129,22 @@ def new_authority(name: str, now: datetime) -> Pair:
         .not_valid_after(now + AUTHORITY_LIFE)
     )
     return _pair(builder.sign(key, hashes.SHA256()), key)
+
+
+def bridge(old: Pair, new: Pair, now: datetime) -> str:
+    """The new CA's name and key, signed by the old."""
+    issuer, subject = (x509.load_pem_x509_certificate(one.certificate.encode()) for one in (old, new))
+    signing_key, key = load_key(old.key), load_key(new.key)
+    # The new CA's leaves name it by this, which for a CA of the user's need not follow from its key.
+    identifier = _authority_identifier(subject, key).key_identifier
+    builder = (
+        _builder(subject.subject, issuer.subject, key, is_authority=True, identifier=identifier)
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - 2 * BACKDATE)
+        .not_valid_after(subject.not_valid_after_utc)
+        .add_extension(_authority_identifier(issuer, signing_key), critical=False)
+    )
+    return _pair(builder.sign(signing_key, hashes.SHA256()), key).certificate
 
 
 def new_service_account_key() -> str:
@@ -131,7 +163,10 @@ def load_key(pem: str) -> PrivateKey:
     return key
 
 
-def _builder(subject: x509.Name, issuer: x509.Name, key: PrivateKey, *, is_authority: bool) -> x509.CertificateBuilder:
+def _builder(
+    subject: x509.Name, issuer: x509.Name, key: PrivateKey, *, is_authority: bool, identifier: bytes | None = None
+) -> x509.CertificateBuilder:
+    identifier = identifier or x509.SubjectKeyIdentifier.from_public_key(key.public_key()).digest
     usage = x509.KeyUsage(
         digital_signature=True,
         key_cert_sign=is_authority,
@@ -147,7 +182,7 @@ def _builder(subject: x509.Name, issuer: x509.Name, key: PrivateKey, *, is_autho
         x509.CertificateBuilder(issuer, subject, key.public_key())
         .add_extension(x509.BasicConstraints(ca=is_authority, path_length=None), critical=True)
         .add_extension(usage, critical=True)
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .add_extension(x509.SubjectKeyIdentifier(identifier), critical=False)
     )
 
 
@@ -179,9 +214,19 @@ def _public_pem(key: PrivateKey) -> str:
     return key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo).decode()
 
 
+def _key_id(key: PrivateKey) -> str:
+    """As the API server derives a token's `kid`."""
+    der = key.public_key().public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
+    return base64.urlsafe_b64encode(hashlib.sha256(der).digest()).decode().rstrip("=")
+
+
+def encryption_key_name(key: str) -> str:
+    """etcd stores it beside each value, so it must follow the key and not the key's place in the list."""
+    return hmac.digest(key.encode(), b"name", "sha256").hex()[:12]
+
+
 def _encryption_config(keys: list[str]) -> str:
-    # etcd stores the key's name beside each value, so the name must follow the key and not its place in the list.
-    named = [{"name": hmac.digest(key.encode(), b"name", "sha256").hex()[:12], "secret": key} for key in keys]
+    named = [{"name": encryption_key_name(key), "secret": key} for key in keys]
     providers = [{"secretbox": {"keys": named}}, {"identity": {}}]
     config = {
         "apiVersion": "apiserver.config.k8s.io/v1",

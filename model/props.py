@@ -16,6 +16,7 @@ class Settings(Record):
     file_server: str = ""
     timeouts: dict[str, int] = {}
     drain_force: bool = False
+    drain_on_upgrade: bool = True
     max_unavailable: int = 1
 
 
@@ -35,6 +36,15 @@ class OwnAuthority(Record):
 
 class Authorities(Props):
     own: dict[AuthorityName, OwnAuthority] = {}
+    rotation: dict[str, str] = {}
+
+
+class Rotation(Props):
+    """The end of a stage: what is left to do once every host has the stage's files."""
+
+    rotation: dict[str, str] = {}
+    keyring: str = ""
+    """Secret."""
 
 
 class Preflight(Props):
@@ -60,18 +70,23 @@ class Hosts(Props):
     """Secret."""
     issued: str = ""
     """The day from which the leaves count. The provider sets it."""
+    rotation: dict[str, str] = {}
+    """The stages of the keys that this part uses. They stand for the keyring, which a preview may not know."""
+    versions: dict[str, str] = {}
+    """Those whose change is an upgrade for this part."""
 
 
 class Etcd(Hosts):
     addresses: dict[str, str]
     data_dir: str
     snapshots: str = ""
-    version: str
+    extra_flags: list[str] = []
 
 
 class Node(Hosts):
     master: bool = False
     etcd_folders: list[str] = []
+    kubelet_dir: str = ""
 
 
 class Membership(Props):

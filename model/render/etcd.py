@@ -25,7 +25,7 @@ def member(blueprint: Blueprint, node: Node) -> HostState:
     tools.programs("etcd")
     tools.certificate("etcd/client")
     data_dir = part.config.data_dirs.etcd
-    tools.state.trees[data_dir] = "data"
+    tools.state.trees[data_dir] = tools.state.trees[part.config.data_dirs.snapshots] = "data"
 
     files = part.files("etcd")
     ca = files.key(paths.ETCD_CA, "etcd")
@@ -68,7 +68,6 @@ def _snapshots(part: Part) -> None:
     schedule, folder = part.config.snapshots, part.config.data_dirs.snapshots
     if schedule.keep:
         files = part.files("kubewright-snapshots")
-        files.state.trees[folder] = "data"
         arguments = [folder, str(seconds(schedule.every)), str(schedule.keep), *ETCDCTL, f"--endpoints={LOCAL}"]
         files.run(
             "Scheduled snapshots of etcd", [files.script("snapshots.sh"), *arguments], stage=1, after=["etcd.service"]

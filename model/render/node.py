@@ -58,6 +58,8 @@ def _kubelet(part: Part) -> None:
     )
     files.state.trees[root] = "data"
     certificate, key = files.certificate("kubelet")
+    # The kubelet does not read it. A restart is what makes it fetch new tokens for its pods.
+    files.key(paths.TOKEN_SIGNER, "token-signer")
     ours = _KUBELET_API | {
         "authentication": {
             "anonymous": {"enabled": False},

@@ -1,0 +1,97 @@
+"""The stages in which a CA or a key is replaced, and which files each step changes.
+
+The stage is in the config, so a preview shows it and a failed `up` repeats it:
+
+| stage | trusted | signs or encrypts |
+| trust | both | the old |
+| reissue | both | the new |
+| drop | the new | the new |
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from kubewright.model.fields import Section
+
+Stage = Literal["trust", "reissue", "drop"]
+STAGES: tuple[Stage, ...] = ("trust", "reissue", "drop")
+KUBERNETES_CA, ETCD_CA, FRONT_PROXY_CA = "kubernetesCa", "etcdCa", "frontProxyCa"
+SERVICE_ACCOUNT_KEY, ENCRYPTION_KEY = "serviceAccountKey", "encryptionKey"
+AUTHORITIES: dict[str, Literal["kubernetes", "etcd", "front-proxy"]] = {
+    KUBERNETES_CA: "kubernetes",
+    ETCD_CA: "etcd",
+    FRONT_PROXY_CA: "front-proxy",
+}
+TITLES = {
+    KUBERNETES_CA: "the Kubernetes CA",
+    ETCD_CA: "the etcd CA",
+    FRONT_PROXY_CA: "the front-proxy CA",
+    SERVICE_ACCOUNT_KEY: "the service-account key",
+    ENCRYPTION_KEY: "the encryption key",
+}
+
+# For each key, the pieces of the keyring that list all who are trusted, and those that follow the signer.
+_MATERIALS = {
+    KUBERNETES_CA: ("kubernetes", ["signing-certificate", "signing-key"]),
+    ETCD_CA: ("etcd", []),
+    FRONT_PROXY_CA: ("front-proxy", []),
+    SERVICE_ACCOUNT_KEY: ("service-account-public", ["service-account-key", "token-signer"]),
+    ENCRYPTION_KEY: ("encryption", []),
+}
+_NEXT: dict[str | None, tuple[str | None, ...]] = {
+    None: ("trust",),
+    "trust": ("reissue", None),
+    "reissue": ("drop", "trust"),
+    "drop": (None, "trust"),
+}
+
+
+class Rotation(Section):
+    """Each key goes through `trust`, `reissue` and `drop`, one stage for each `up`. `kubewright rotate` does that."""
+
+    kubernetes_ca: Stage | None = None
+    """The stage of the CA of the API servers, the kubelets and their clients."""
+    etcd_ca: Stage | None = None
+    """The stage of etcd's CA."""
+    front_proxy_ca: Stage | None = None
+    """The stage of the CA for aggregated APIs."""
+    service_account_key: Stage | None = None
+    """The stage of the key that signs pods' tokens."""
+    encryption_key: Stage | None = None
+    """The stage of the key that encrypts Secrets in etcd."""
+
+    def stages(self) -> dict[str, str]:
+        return self.model_dump(exclude_none=True)
+
+    def overlapping(self, *keys: str) -> dict[str, str]:
+        """The stages of those of `keys` of which there are two. To a host, `drop` is the same as no rotation."""
+        return {key: stage for key, stage in self.stages().items() if key in keys and stage != "drop"}
+
+
+def steps(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[tuple[str, str | None, str | None]]:
+    for key in TITLES:
+        if old.get(key) != new.get(key):
+            yield key, old.get(key), new.get(key)
+
+
+def refusals(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
+    for key, was, now in steps(old, new):
+        if now not in _NEXT[was]:
+            where = f"is at the stage {was}" if was else "is not being rotated"
+            edit = f"go to {now}" if now else "leave the rotation"
+            yield (
+                f"rotation.{key}: {TITLES[key]} {where}, and to {edit} from there would lock its users out\n"
+                f"  Next: set it to {_NEXT[was][0]}, and run 'pulumi up'"
+            )
+
+
+def changes(old: Mapping[str, str], new: Mapping[str, str]) -> tuple[set[str], set[str]]:
+    """The pieces of the keyring that change, and the authorities whose leaves do, from `overlapping` stages."""
+    materials, reissued = set[str](), set[str]()
+    for key, was, now in steps(old, new):
+        trusted, signing = _MATERIALS[key]
+        materials.add(trusted)
+        if was and now:
+            materials.update(signing)
+            reissued.update([AUTHORITIES[key]] if key in AUTHORITIES else [])
+    return materials, reissued
