@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: setup lint test test-current test-ha test-vm demo bench
+.PHONY: setup lint test test-current test-day-two test-ha test-join test-vm demo bench
 .NOTPARALLEL:
 
 setup:
@@ -20,6 +20,12 @@ test-current: setup
 
 test-ha: setup
 	.venv/bin/pytest -o testpaths=tests/lab/ha --verbose --durations=15 $(PYTEST_ARGS)
+
+test-day-two: setup
+	.venv/bin/pytest -o testpaths=tests/lab/day_two --verbose --durations=15 $(PYTEST_ARGS)
+
+test-join: setup
+	.venv/bin/pytest -o testpaths=tests/lab/join --verbose --durations=15 $(PYTEST_ARGS)
 
 test-vm: setup
 	@sh scripts/setup-vm.sh

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import re
-import subprocess
 import sys
 import tempfile
 from datetime import UTC, datetime
@@ -13,7 +12,8 @@ from typing import Annotated, Any
 
 import typer
 
-from kubewright.cli.stack import ClusterName, Deployed, ask_pulumi, pulumi_command, stack_resources
+from kubewright.cli.running import run_pulumi
+from kubewright.cli.stack import ClusterName, Deployed, ask_pulumi, stack_resources
 from kubewright.model.errors import InputError, KubewrightError, NodeError
 from kubewright.model.reading.project import project_settings, stack_settings
 
@@ -101,6 +101,7 @@ def restore(
                 f"{file} is of another cluster than this stack's, whose keys would not open its data\n"
                 "  Next: select that cluster's stack, or a new one"
             )
+        _check_key(file, snapshot, deployed)
         if not force:
             deployed.session.wait_for(_refuse_if_serving(deployed))
         _up({RESTORE: json.dumps({"cluster": deployed.id, "snapshot": str(snapshot), "force": force})})
@@ -108,6 +109,18 @@ def restore(
     _up({})
     when = f" to {about['created']}" if about else ""
     print(f"Restored{when}. Check it with 'kubewright verify'.")
+
+
+def _check_key(file: Path, snapshot: Path, deployed: Deployed) -> None:
+    from kubewright.model.backup import encryption_key_names
+    from kubewright.model.pki import Keyring, encryption_key_name
+
+    keyring = Keyring.model_validate_json(deployed.of("authorities")[0]["secrets"]["keyring"])
+    if (used := encryption_key_names(snapshot)) and used.isdisjoint(map(encryption_key_name, keyring.encryption)):
+        raise InputError(
+            f"the Secrets in {file} are encrypted with a key that this stack does not hold. Nothing was changed\n"
+            "  Next: use one from after the key's rotation, or restore a backup into a stack with no resources"
+        )
 
 
 async def _refuse_if_serving(deployed: Deployed) -> None:
@@ -122,8 +135,7 @@ async def _refuse_if_serving(deployed: Deployed) -> None:
 
 
 def _up(environment: dict[str, str]) -> None:
-    command = [pulumi_command(), "up", "--refresh", "--yes", "--skip-preview"]
-    if subprocess.run(command, env=os.environ | environment).returncode:
+    if not run_pulumi("up", "--refresh", environment=environment):
         again = "the restore" if environment else "'pulumi up --refresh'"
         raise KubewrightError(f"Pulumi failed, as it says above\n  Next: correct that, and run {again} again")
 

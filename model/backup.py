@@ -7,7 +7,9 @@ the snapshot.
 
 import hashlib
 import json
+import mmap
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -56,6 +58,12 @@ def seal(output: IO[bytes], about: dict[str, Any], snapshot: Path, passphrase: s
         for chunk in _chunks(file, snapshot.stat().st_size):
             output.write(cipher.update(chunk))
     output.write(cipher.finalize() + cipher.tag)
+
+
+def encryption_key_names(snapshot: Path) -> set[str]:
+    """Of the keys that its Secrets are under, or recently were: etcd keeps old revisions for a while."""
+    with snapshot.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return {name.decode() for name in re.findall(rb"k8s:enc:secretbox:v1:([0-9a-f]{12}):", data)}
 
 
 def unseal(path: Path, snapshot: Path, passphrase: str) -> dict[str, Any]:

@@ -1,11 +1,19 @@
 """The cluster's CAs and keys. They exist only in state, and this resource's id is the cluster's."""
 
+import asyncio
+import time
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from kubewright.model import props
-from kubewright.model.errors import InputError
+from kubewright.model import props, rotation
+from kubewright.model.errors import InputError, KubewrightError
 from kubewright.providers.kind import Kind, Step
+
+if TYPE_CHECKING:
+    from kubewright.model.pki import Keyring
+
+_TOKEN_RELOAD = 70
+"""Seconds within which Kubernetes' client libraries read a pod's token again."""
 
 
 class Authorities(Kind[props.Authorities]):
@@ -15,15 +23,15 @@ class Authorities(Kind[props.Authorities]):
     def check(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         from kubewright.model.own_authorities import check_dates
 
-        was, now = (props.Authorities.model_validate({"own": one.get("own") or {}}).own for one in (olds, news))
-        for name in sorted({*was, *now}):
-            if not olds:
-                check_dates(name, now[name], datetime.now(UTC))
-            elif name not in was or name not in now or was[name].certificate != now[name].certificate:
-                raise InputError(
-                    f"authorities: the {name} CA cannot change on a live cluster: every node trusts the present one\n"
-                    "  Next: put the old setting back, or run 'pulumi destroy' and build the cluster anew"
-                )
+        old, new = (
+            props.Authorities.model_validate({key: one.get(key) or {} for key in ("own", "rotation")})
+            for one in (olds, news)
+        )
+        if not olds:
+            for name, own in new.own.items():
+                check_dates(name, own, datetime.now(UTC))
+        elif refused := [*rotation.refusals(old.rotation, new.rotation), *_own_refusals(old, new)]:
+            raise InputError.listing(refused)
         return news
 
     async def apply(self, step: Step[props.Authorities]) -> None:
@@ -34,7 +42,63 @@ class Authorities(Kind[props.Authorities]):
             now = datetime.now(UTC)
             keyring = Keyring.generate(now)
             keyring.authorities |= {name: [read_pair(name, own, now)] for name, own in step.new.own.items()}
-            step.secrets["keyring"] = keyring.model_dump_json()
+        else:
+            keyring = await _rotate(step, step.old, Keyring.model_validate_json(step.secrets["keyring"]))
+        step.secrets["keyring"] = keyring.model_dump_json()
+
+
+def _own_refusals(old: props.Authorities, new: props.Authorities) -> list[str]:
+    refused = []
+    for key, name in rotation.AUTHORITIES.items():
+        was, now = (one.own[name].certificate if name in one.own else None for one in (old, new))
+        stages = old.rotation.get(key), new.rotation.get(key)
+        begins = stages in ((None, "trust"), ("drop", "trust"))
+        if begins and now and was == now:
+            refused.append(
+                f"rotation.{key}: {rotation.TITLES[key]} is your own, and no new one is given\n"
+                "  Next: name the new CA's files in 'authorities', or take the entry out to have one made"
+            )
+        elif was != now and not begins and stages != ("trust", None):
+            refused.append(
+                f"authorities: the {name} CA cannot change on a live cluster: every node trusts the present one\n"
+                f"  Next: put the old setting back, or change it together with 'rotation.{key}: trust'"
+            )
+    return refused
+
+
+async def _rotate(step: Step[props.Authorities], old: props.Authorities, keyring: "Keyring") -> "Keyring":
+    from kubewright.model.own_authorities import read_pair
+    from kubewright.model.rekeying import take_step
+
+    steps = list(rotation.steps(old.rotation, step.new.rotation))
+    for key, was, now in steps:
+        # Going back from `reissue` is always safe, since both keys stay trusted.
+        if was == "trust" or now == "drop":
+            await _require_finished(step, keyring, key, str(was))
+    for key, was, now in steps:
+        name, at = rotation.AUTHORITIES.get(key), datetime.now(UTC)
+        begins = now == "trust" and was != "reissue"
+        own = read_pair(name, step.new.own[name], at) if begins and name and name in step.new.own else None
+        keyring = take_step(keyring, key, was, now, at, own)
+    for name, given in step.new.own.items():
+        if given.certificate not in keyring.trusted(name):
+            cause = f"authorities: the {name} CA that is given is not the one that the cluster would keep"
+            raise InputError(f"{cause}\n  Next: put back the setting from before the rotation")
+    return keyring
+
+
+async def _require_finished(step: Step[props.Authorities], keyring: "Keyring", key: str, stage: str) -> None:
+    from kubewright.remote.rotation import last_finished
+
+    finished = await last_finished(step.session.api(step.id))
+    if finished.serial != keyring.serial:
+        raise KubewrightError(
+            f"rotation.{key}: the stage {stage} has not reached every node, so nothing was changed\n"
+            f"  Next: set it back to {stage}, and run 'pulumi up --refresh' until that succeeds"
+        )
+    if (key, stage) == (rotation.SERVICE_ACCOUNT_KEY, "reissue"):
+        step.call.say("giving pods a minute to read their new tokens")
+        await asyncio.sleep(min(finished.at - time.time(), 0) + _TOKEN_RELOAD)
 
 
 KIND = Authorities()

@@ -18,12 +18,17 @@ class ControlPlane(HostsKind[props.Hosts]):
 
     async def apply(self, step: Step[props.Hosts]) -> None:
         staged = (await self.stage_all(step)).values()
-        serving = [one for one in staged if one.disturbs and one.seen.units["kube-apiserver"].active]
+        running = [one for one in staged if one.disturbs and one.seen.units["kube-apiserver"].active]
+        # One whose certificates have expired runs, but serves nobody.
+        answers = await gather(one.is_healthy("kube-apiserver") for one in running)
+        serving = [one for one, healthy in zip(running, answers, strict=True) if healthy]
         # Those that are new or down come first: they can only add to what is available.
         await gather(one.apply() for one in staged if one not in serving)
         for one in serving:
             await gather(other.await_healthy("kube-apiserver") for other in staged if other is not one)
             await one.apply()
+            step.memory["running"] = step.new.versions
+        step.memory["running"] = step.new.versions
 
 
 KIND = ControlPlane()

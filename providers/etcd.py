@@ -44,6 +44,8 @@ class Etcd(HostsKind[props.Etcd]):
         else:
             await rollout.run()
         step.secrets.pop("departing", None)
+        step.memory |= {"running": {"etcd": step.new.versions["etcd"]}, "settled": step.new.versions["etcd"]}
+        step.memory["saved"] = step.new.versions
 
 
 KIND = Etcd()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kubewright.model import props
 from kubewright.model.errors import KubewrightError, NodeError
+from kubewright.providers.etcd_upgrade import keeps_its_format, prepare_upgrade
 from kubewright.providers.kind import Step
 from kubewright.providers.session import is_abandoned
 from kubewright.remote.converge import Convergence
@@ -41,7 +42,9 @@ class Rollout:
                 f"  Next: {_RESTORE}"
             )
         self._staged = await self._stage(self._step)
-        if not holders:
+        if holders:
+            await prepare_upgrade(self._step, self._staged, self._wanted, self._healthy)
+        else:
             holders = [await self._found()]
         self._step.memory["founded"] = True
         # Also after a run that was cut off: with the permit still there, losing the data would found a new cluster.
@@ -135,14 +138,11 @@ class Rollout:
 
     async def _start(self, member: Member) -> None:
         if member.name in self._staged:
-            convergence = self._staged.pop(member.name)
-            await convergence.apply(reversible=self._reversible(convergence))
+            if not (reversible := keeps_its_format(self._step)):
+                self._step.memory["running"] = {"etcd": self._step.new.versions["etcd"]}
+            await self._staged.pop(member.name).apply(reversible=reversible)
         else:
             await member.host.run("start etcd", [("systemctl", "start", "etcd.service")])
-
-    def _reversible(self, convergence: Convergence) -> bool:
-        """A new etcd may migrate its data as it starts, and the old one must not be run over that."""
-        return convergence.state.units["etcd"].program not in convergence.changes.write
 
     async def _drop_dead(self, holders: list[Member]) -> None:
         """First, because etcd admits nobody while a member is down. This includes one that was reinstalled blank."""

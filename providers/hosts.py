@@ -7,7 +7,9 @@ from kubewright.model import props
 from kubewright.model.certificates import issue_date
 from kubewright.model.errors import NodeError
 from kubewright.model.hoststate import HostState
+from kubewright.model.upgrades import illegal_steps
 from kubewright.providers.kind import Kind, Step
+from kubewright.providers.unknown import known
 from kubewright.remote.together import gather
 
 if TYPE_CHECKING:
@@ -30,6 +32,12 @@ class HostsKind(Kind[H]):
 
     def check(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         return news | {"issued": issue_date(olds.get("issued"), datetime.now(UTC).date())}
+
+    def refusals(self, olds: dict[str, Any], news: dict[str, Any]) -> list[str]:
+        """From the newest version that has run, not the last that was tried: one that was rolled back left no trace."""
+        running = olds.get("memory", {}).get("running", {})
+        steps = illegal_steps(running, news["versions"]) if running and known(news["versions"]) else ()
+        return [f"versions: {cause}\n  Next: {advice}" for cause, advice in steps]
 
     async def stage_all(self, step: Step[H]) -> dict[str, "Convergence"]:
         """Every host has its new files beside the old ones before any is restarted."""

@@ -49,6 +49,10 @@ class Kind(Generic[P]):
         """Runs in previews: it uses no connection, and any value in `news` may be unknown."""
         return news
 
+    def refusals(self, olds: dict[str, Any], news: dict[str, Any]) -> list[str]:
+        """As `check`, but with the old outputs, and so with `memory`."""
+        return []
+
     def is_asked_for(self, olds: dict[str, Any]) -> bool:
         """Whether this run is to update it though nothing differs."""
         return False

@@ -9,12 +9,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from kubewright.model.errors import KubewrightError
+from kubewright.model.errors import InputError, KubewrightError
 from kubewright.model.props import SCHEMA_VERSION
 from kubewright.providers import engine, session
 from kubewright.providers.kind import Kind, Step
+from kubewright.providers.unknown import known
 
-_KINDS = {"authorities", "preflight", "claim", "etcd", "controlplane", "node", "membership", "manifests", "guard"}
+_KINDS = {
+    *("authorities", "preflight", "etcd", "controlplane", "manifests", "rotation", "guard"),
+    *("claim", "node", "membership"),
+}
 _MEMORY = {"memory", "secrets", "hostKeys", "unfinished"}
 _BOOKKEEPING = {"__provider", "schemaVersion"}
 
@@ -40,7 +44,9 @@ def _inputs(outputs: Values) -> Values:
 
 
 def _changed(olds: Values, news: Values) -> set[str]:
-    return {key for key in {*olds, *news} - _MEMORY - _BOOKKEEPING if olds.get(key) != news.get(key)}
+    # While any key is rotated, a preview does not know the keyring. `rotation` says whom that concerns.
+    aside = _MEMORY | _BOOKKEEPING | (set() if known(news.get("keyring")) else {"keyring"})
+    return {key for key in {*olds, *news} - aside if olds.get(key) != news.get(key)}
 
 
 @contextmanager
@@ -60,6 +66,8 @@ def check(olds: Values, news: Values) -> Values:
 def differs(olds: Values, news: Values) -> bool:
     with _reporting():
         asked_for = _kind(olds).is_asked_for(olds)
+        if refused := _kind(olds).refusals(olds, news):
+            raise InputError.listing(refused)
     if news["kind"] in ("claim", "preflight"):
         # These are diffed before any other resource is changed, so every node's key is known by then.
         session.current().remember(olds.get("hostKeys", {}), replace=news["kind"] == "claim")

@@ -1,5 +1,6 @@
 """A node as the API knows it: its labels and taints. Deleting it drains the node, then deletes the Node."""
 
+import json
 from typing import Any
 
 from kubewright.model import props
@@ -10,6 +11,7 @@ from kubewright.providers.kind import Kind, Step
 from kubewright.providers.session import abandon_advice, is_abandoned
 from kubewright.remote.together import attempts
 
+_DELETED = "the Node does not exist"
 _NUDGE_AFTER = 10
 _LOOK_AT_PODS_AFTER = 5
 
@@ -48,27 +50,41 @@ class Membership(Kind[props.Membership]):
         new, api = step.new, step.api()
         labels = step.memory["labels"] = sorted({*step.memory.get("labels", []), *new.labels})
         taints = step.memory["taints"] = sorted({*step.memory.get("taints", []), *new.taints})
-        while (patch := node_patch(await self._registered(step), new, labels, taints)) and not await api.patch_node(
-            new.node, patch
-        ):
-            continue
+        while True:
+            node = await self._registered(step)
+            if not (patch := node_patch(node, new, labels, taints)) or await api.patch_node(new.node, patch):
+                break
         step.memory |= {"labels": sorted(new.labels), "taints": new.taints}
         if step.old:
             await uncordon(api, new.node)
         # A node that is down must not keep its labels from being changed.
         if new.await_ready and (step.old is None or step.unfinished or step.old.drift):
-            await await_ready(step, new.node)
+            node = await await_ready(step, new.node)
+        if ranges := node["spec"].get("podCIDRs"):
+            step.memory["podRanges"] = ranges
+
+    async def _bring_back(self, step: Step[props.Membership]) -> None:
+        """With its old pod range, in which its pods still have their addresses, unless that has been given away."""
+        api, name, ranges = step.api(), step.new.node, step.memory.get("podRanges", [])
+        taken = await api.kubectl("list Nodes", "get", "nodes", "-o=jsonpath={.items[*].spec.podCIDRs[*]}")
+        if ranges and not {*ranges} & {*taken.split()}:
+            spec = {"podCIDR": ranges[0], "podCIDRs": ranges, "taints": list(map(taint_object, step.new.taints))}
+            node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": spec}
+            # It fails where the kubelet has registered in the meantime.
+            await api.attempt(f"create Node {name}", "create", "--filename=-", stdin=json.dumps(node))
+        await _restart_kubelet(step, name)
 
     async def _registered(self, step: Step[props.Membership]) -> dict[str, Any]:
         name, nudged = step.new.node, False
+        if step.old and _DELETED in step.old.drift and not await step.api().get("node", name):
+            await self._bring_back(step)
         async for waited in attempts(step.limit("node")):
             if node := await step.api().get("node", name):
                 return node
             step.call.say(f"{name}: waiting for the kubelet to register")
             if waited > _NUDGE_AFTER and not nudged:
-                # A kubelet registers only as it starts, so a Node that was deleted needs a restart to come back.
                 nudged = True
-                await step.host(name).run("restart the kubelet", [("systemctl", "restart", "kubelet.service")])
+                await _restart_kubelet(step, name)
         cause = f"the kubelet has not registered after {step.limit('node')}s"
         advice = "check that this node reaches the masters' API port, or raise timeouts.node"
         raise NodeError(name, "join", cause, advice, await _kubelet_log(step, name))
@@ -78,7 +94,7 @@ class Membership(Kind[props.Membership]):
 
         node = await step.api().get("node", step.new.node)
         if not node:
-            return {"drift": ["the Node does not exist"]}
+            return {"drift": [_DELETED]}
         patch = node_patch(node, step.new, [], [])
         drift = [f"label {key} was changed" for key in patch.get("metadata", {}).get("labels", {})]
         drift += ["its taints were changed"] * ("spec" in patch)
@@ -104,14 +120,19 @@ class Membership(Kind[props.Membership]):
         await api.kubectl(f"delete Node {name}", "delete", "node", name, "--ignore-not-found")
 
 
-async def await_ready(step: Step[Any], name: str) -> None:
+async def _restart_kubelet(step: Step[Any], name: str) -> None:
+    """A kubelet registers only as it starts, so a Node that was deleted needs this to come back."""
+    await step.host(name).run("restart the kubelet", [("systemctl", "restart", "kubelet.service")])
+
+
+async def await_ready(step: Step[Any], name: str) -> dict[str, Any]:
     from kubewright.remote.rollout import PullWatch, explain, network_pods
 
     reason, pods, pulls = "", list[dict[str, Any]](), PullWatch(step.api(), "wait for Ready")
     async for waited in attempts(step.limit("network")):
         node = await step.api().get("node", name)
         if is_ready(node):
-            return
+            return node
         if waited > _LOOK_AT_PODS_AFTER:
             await pulls.check(pods := await network_pods(step.api(), name))
         said = condition(node, "Ready").get("message", "the Node has no status")

@@ -1,10 +1,12 @@
 """A node's preparation, runtime, kubelet and kube-proxy."""
 
-from kubewright.model import props
+from kubewright.model import paths, props, rotation
+from kubewright.model.errors import NodeError
 from kubewright.model.hoststate import HostState
 from kubewright.providers import controlplane, etcd
 from kubewright.providers.hosts import HostsKind, plan
 from kubewright.providers.kind import Step
+from kubewright.remote.together import attempts
 
 
 class Node(HostsKind[props.Node]):
@@ -12,15 +14,33 @@ class Node(HostsKind[props.Node]):
     part = "node"
 
     async def apply(self, step: Step[props.Node]) -> None:
+        from kubewright.providers.node_rollout import lift_cordon, roll
+
         ((name, convergence),) = (await self.stage_all(step)).items()
         if convergence.disturbs:
             step.call.say(f"{name}: waiting for its turn")
             async with step.session.gate.passing(name, master=step.new.master):
-                await convergence.apply()
+                await roll(step, convergence)
         else:
             await convergence.apply()
+        if step.old and (step.unfinished or step.old.versions != step.new.versions):
+            await lift_cordon(step, name)
+        if step.old and rotation.SERVICE_ACCOUNT_KEY in step.new.rotation:
+            await self._await_new_tokens(step, name, convergence.files[paths.TOKEN_SIGNER].content or b"")
         if step.old and not step.new.master:
             await self._demote(step, name)
+
+    async def _await_new_tokens(self, step: Step[props.Node], name: str, signer: bytes) -> None:
+        from kubewright.remote.rotation import pods_with_stale_tokens
+
+        stale: list[str] = []
+        async for _ in attempts(step.limit("unit"), 1):
+            stale = await pods_with_stale_tokens(step.host(name), step.new.kubelet_dir, signer.decode().strip())
+            if not stale:
+                return
+            step.call.say(f"{name}: waiting for {len(stale)} pods to get new tokens")
+        cause = f"the pods with these uids still have tokens from the other key: {', '.join(stale)}"
+        raise NodeError(name, "renew tokens", cause, "delete those pods, then run 'pulumi up' again")
 
     async def _demote(self, step: Step[props.Node], name: str) -> None:
         """Judged by what the host holds, since `old` may be a demotion that failed."""

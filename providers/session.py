@@ -63,6 +63,7 @@ class Session:
 
     def __init__(self, settings: Settings, masters: Mapping[str, str]) -> None:
         self.settings, self._masters = settings, masters
+        self.has_masters = bool(masters)
         self.gate = Gate(settings.max_unavailable)
         self._lock = threading.RLock()
         self._pool: Pool | None = None

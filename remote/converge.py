@@ -1,5 +1,6 @@
 """The one way in which a host is changed: observe, stage, swap, restart, check, and go back if the check fails."""
 
+import asyncio
 import base64
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from kubewright.remote.ssh import Unreachable
 from kubewright.remote.transfer import Supply, transfer
 
 Hook = Callable[[], Awaitable[None]]
+_GLANCE = 10
 _SETTLE = 2
 """Seconds for which a restarted unit must stay up before the files that worked are let go."""
 
@@ -68,13 +70,19 @@ class Convergence:
             self._say(f"copying {len(programs)} programs" + (f" and {len(archives)} image archives" * bool(archives)))
             await transfer(self.host, self._means.supply, programs, archives)
 
-    async def apply(self, *, reversible: bool = True, before_check: Hook | None = None) -> None:
-        """`before_check` runs between a restart and its health check."""
+    async def apply(
+        self, *, reversible: bool = True, before_check: Hook | None = None, before_commit: Hook | None = None
+    ) -> None:
+        """`before_check` runs between a restart and its health check. `before_commit` is a last check of its own."""
         if not self._needed:
             return
         try:
             await self._swap()
             healthy = await self._start(self.changes.restart, with_images=True, before_check=before_check)
+            if self.disturbs:
+                await asyncio.sleep(_SETTLE)
+            if before_commit:
+                await before_commit()
             await self._commit(healthy)
         except Unreachable:
             raise
@@ -84,8 +92,17 @@ class Convergence:
             outcome = await self._go_back()
             raise NodeError(error.node, error.step, f"{error.cause}. {outcome}", error.advice, error.log) from None
 
-    async def await_healthy(self, name: str) -> None:
-        limit = self._means.unit_timeout
+    async def is_healthy(self, name: str) -> bool:
+        try:
+            await self.await_healthy(name, _GLANCE)
+        except Unreachable:
+            raise
+        except NodeError:
+            return False
+        return True
+
+    async def await_healthy(self, name: str, limit: int | None = None) -> None:
+        limit = limit or self._means.unit_timeout
         await self._run(f"check {name}", [("await", name, limit, *self.state.units[name].check)], timeout=limit + 100)
 
     async def _run(self, step: str, calls: list[Call], timeout: float = 400) -> str:
@@ -126,8 +143,7 @@ class Convergence:
         await self._run("import images", [("import_images", a.sha256, *a.names) for a in archives], timeout=1800)
 
     async def _commit(self, healthy: list[list[str]]) -> None:
-        calls: list[Call] = [("sleep", _SETTLE)] if self.disturbs else []
-        calls += [("still", *unit) for unit in healthy]
+        calls: list[Call] = [("still", *unit) for unit in healthy]
         calls += [("lock",)]
         calls += [("started", name, fingerprint(unit, self.files)) for name, unit in self.state.units.items()]
         calls += [("holds", "paths", *self.files), ("holds", "units", *self.state.units), ("commit",)]

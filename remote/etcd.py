@@ -100,6 +100,13 @@ class Member:
         call = ("send_snapshot", *ETCDCTL, f"--endpoints={LOCAL}")
         await self.host.run("take a snapshot", [call], script="etcd", output=file, timeout=1800)
 
+    async def save_on_host(self, folder: str) -> None:
+        call = ("keep_snapshot", folder, *ETCDCTL, f"--endpoints={LOCAL}")
+        await self.host.run("take a snapshot", [call], script="etcd", timeout=1800)
+
+    async def try_flags(self, flags: list[str]) -> None:
+        await self.host.run("try the new etcd", [("try_flags", f"{paths.BIN}/etcd", *flags)], script="etcd")
+
     async def unpack(self, snapshot: Path) -> None:
         arguments = [
             f"--name={self.name}",

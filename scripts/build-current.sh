@@ -19,6 +19,7 @@ for module in tools/*/go.mod; do
     out=$bin/ flags=
     case $name in
     cni) out=$bin/cni/ ;;
+    etcd-3.5) out=$bin/../etcd-3.5/etcd ;; # The step from which the upgrade test may go to 3.6.
     pulumi)
         # As in a release: without this the CLI has no version, to show or to write into a stack's state.
         version=$(go list -C tools/pulumi -m -f '{{.Version}}' github.com/pulumi/pulumi/pkg/v3)

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 TESTS = Path(__file__).parent
-# These run only when named, as `make test-current`, `make test-ha` and `make test-vm` do.
-collect_ignore = ["current", "lab/ha", "vm"]
+# These run only when named, as each one's make target does.
+collect_ignore = ["current", "lab/day_two", "lab/ha", "lab/join", "vm"]
 # They share the lab tests' support modules.
 sys.path.append(str(TESTS / "lab"))
 

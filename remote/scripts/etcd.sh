@@ -42,6 +42,24 @@ send_snapshot() { # ETCDCTL... Checks a new snapshot, then writes it to standard
     cat "$file"
 }
 
+keep_snapshot() { # FOLDER ETCDCTL... Apart from the scheduled ones, whose turnover would soon remove it.
+    folder=$1 && shift
+    umask 077
+    mkdir -p "$folder"
+    "$@" snapshot save "$folder/upgrading.db" >&2
+    etcdutl snapshot status "$folder/upgrading.db" >&2
+    mv "$folder/upgrading.db" "$folder/before-upgrade-$(date -u +%Y%m%dT%H%M%SZ).db"
+    (cd "$folder" && find . -maxdepth 1 -name 'before-upgrade-*.db' | sort -r | tail -n +4 | xargs -r rm --)
+}
+
+try_flags() { # ETCD FLAG... etcd reads its flags before it prints its version.
+    tool=$1 && shift
+    [ ! -x "$(staged "$tool")" ] || tool=$(staged "$tool")
+    said=$("$tool" "$@" --version 2>&1) ||
+        fail "the new etcd does not start, so no member was changed: $(echo "$said" | head -n 1)" \
+            "correct extraArgs.etcd, then run 'pulumi up' again"
+}
+
 # Builds the member's new data beside the old, which keeps serving.
 unpack_snapshot() { # DATA_DIR ETCDUTL ARGUMENTS...
     data=$1 tool=$2 && shift 2
@@ -66,6 +84,7 @@ adopt_snapshot() { # DATA_DIR
 forget_data() { # FOLDER... For a demoted master: a worker has no business with the cluster's data.
     for folder; do
         recorded tree "$folder" || continue
-        rm -rf --one-file-system "$folder"/member.* "$folder"/restoring "$folder"/etcd-*.db "$folder"/saving.db*
+        rm -rf --one-file-system "$folder"/member.* "$folder"/restoring "$folder"/etcd-*.db \
+            "$folder"/saving.db* "$folder"/before-upgrade-*.db "$folder"/upgrading.db*
     done
 }

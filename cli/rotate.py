@@ -1,0 +1,106 @@
+"""`kubewright rotate`: takes keys through their stages, by setting each in the stack's config and running `up`."""
+
+import json
+from typing import Annotated
+
+import typer
+from pydantic.alias_generators import to_snake
+
+from kubewright.cli import workspace
+from kubewright.cli.running import run_pulumi
+from kubewright.cli.stack import Deployed, ask_pulumi
+from kubewright.cli.verbs import Job
+from kubewright.model.errors import InputError, KubewrightError
+from kubewright.model.reading.loading import CLUSTER_KEY
+from kubewright.model.rotation import AUTHORITIES, KUBERNETES_CA, STAGES, TITLES
+
+_NAMES = {to_snake(key).replace("_", "-"): key for key in TITLES}
+_DOES = {"trust": "trusting both", "reissue": "changing over to the new", "drop": "dropping the old"}
+
+
+def rotate(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY]...", help=f"{', '.join(_NAMES)}, or all. None: go on with those under way."),
+    ] = None,
+) -> None:
+    """Replace CAs and keys without downtime: trust both, reissue, drop the old. Run it again to resume."""
+    asked = _keys(names or [])
+    try:
+        workspace.check_program()
+    except InputError:
+        raise InputError(
+            "this folder's program has a config of its own, which this command cannot edit\n"
+            "  Next: set the key in its 'rotation' to trust, reissue and drop in turn, with a 'pulumi up' for each"
+        ) from None
+    authorities, job, ours = Deployed.load().of("authorities")[0], Job(None), _stages_in_stack()
+    for key, stage in job.config.rotation.stages().items():
+        if key not in ours and stage != "drop":
+            raise InputError(
+                f"rotation.{key} is set in {job.file}\n  Next: go on there, one stage for each 'pulumi up'"
+            )
+    if ours:
+        if others := [key for key in asked if key not in ours]:
+            advice = f"finish that with 'kubewright rotate', then rotate {_titles(others)}"
+            raise InputError(f"{_titles(list(ours))} is being rotated\n  Next: {advice}")
+        job.confirm_wipes(yes=False)
+        # From state: the config is a stage ahead of it where that stage was refused.
+        held = authorities.get("rotation", {})
+        stages = {key: held.get(key, "trust") if stage != "trust" else stage for key, stage in ours.items()}
+    else:
+        _check_start(asked, authorities.get("own", {}))
+        stages = dict.fromkeys(asked, "trust")
+    _run(stages, refresh=bool(ours))
+    print(f"Rotated {_titles(list(stages))}. Next: take a new backup with 'kubewright backup'.")
+    if KUBERNETES_CA in stages:
+        print("Every kubeconfig from before is void. Get a new one with 'kubewright kubeconfig --merge'.")
+
+
+def _keys(names: list[str]) -> list[str]:
+    for name in names:
+        if name not in (*_NAMES, *TITLES, "all"):
+            raise InputError(f"no key is named {name}\n  Next: name one of {', '.join(_NAMES)}, or all")
+    return [key for name, key in _NAMES.items() if {name, key, "all"} & {*names}]
+
+
+def _titles(keys: list[str]) -> str:
+    *first, last = (TITLES[key] for key in keys)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _stages_in_stack() -> dict[str, str]:
+    settings = json.loads(ask_pulumi("config", "--json", "--show-secrets"))
+    return dict((settings.get(CLUSTER_KEY, {}).get("objectValue") or {}).get("rotation") or {})
+
+
+def _check_start(keys: list[str], own: dict[str, object]) -> None:
+    if not keys:
+        raise InputError(f"no rotation is under way\n  Next: name one of {', '.join(_NAMES)}, or all")
+    for key in keys:
+        if AUTHORITIES.get(key) in own:
+            advice = f"change its entry in 'authorities', and set rotation.{key} to trust, reissue and drop in turn"
+            raise InputError(f"{TITLES[key]} is your own\n  Next: {advice}")
+    if set(json.loads(ask_pulumi("preview", "--json")).get("changeSummary", {})) - {"same"}:
+        raise KubewrightError(
+            "the stack has other changes waiting, which a rotation would apply too\n"
+            "  Next: see them with 'kubewright plan', and run 'pulumi up' first"
+        )
+
+
+def _run(stages: dict[str, str], *, refresh: bool) -> None:
+    for stage in STAGES:
+        if not (keys := [key for key, start in stages.items() if STAGES.index(start) <= STAGES.index(stage)]):
+            continue
+        print(f"Stage {STAGES.index(stage) + 1} of 3, {_DOES[stage]}: {_titles(keys)}.", flush=True)
+        now = stages | dict.fromkeys(keys, stage)
+        pairs = [word for key in now for word in ("--plaintext", f"{CLUSTER_KEY}.rotation.{key}={now[key]}")]
+        ask_pulumi("config", "set-all", "--path", *pairs)
+        _up(refresh)
+        refresh = False
+    ask_pulumi("config", "rm", "--path", f"{CLUSTER_KEY}.rotation")
+    _up(refresh=False)
+
+
+def _up(refresh: bool) -> None:
+    if not run_pulumi("up", *["--refresh"] * refresh):
+        raise KubewrightError("the stage failed, as Pulumi says above\n  Next: correct that, then 'kubewright rotate'")
