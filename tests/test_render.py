@@ -95,7 +95,7 @@ def test_an_edit_restarts_only_the_units_that_read_it(edit, units):
 
 def test_a_worker_is_sent_no_key_but_its_own():
     worker = states(blueprint())["w1", "node"]
-    assert set(worker.keys.values()) == {"kubernetes"}
+    assert set(worker.keys.values()) == {"kubernetes", "token-signer"}
     assert {leaf.subject for leaf in worker.certificates.values()} == {"w1", "system:node:w1", "system:kube-proxy"}
 
 

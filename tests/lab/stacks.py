@@ -3,6 +3,7 @@
 import json
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import yaml
 
@@ -31,6 +32,11 @@ def until(test, limit=90, pause=0.5):
         assert time.monotonic() < deadline, f"still false after {limit}s: {test}"
         time.sleep(pause)
     return result
+
+
+def fault(how, part, step):
+    """The environment in which one step on a host goes wrong."""
+    return {"PYTHONPATH": str(Path(__file__).parent / "faults"), "FAULT": f"{how}|{part}|{step}"}
 
 
 class Stack:

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from stacks import Stack, until
+from stacks import Stack, fault, until
 
 STEPS = ["observe", "stage files", "upload", "swap files", "start", "confirm"]
 NODE_STEPS = ["stage files", "upload", "swap files", "start containerd", "import images", "start kubelet", "confirm"]
@@ -15,10 +15,6 @@ def stack(make_lab):
     stack = Stack(make_lab(nodes=1))
     stack.bare = stack.snapshot("n1")
     return stack
-
-
-def fault(how, part, step):
-    return {"PYTHONPATH": str(Path(__file__).parent / "faults"), "FAULT": f"{how}|{part}|{step}"}
 
 
 def fail_at(stack, part, step):
