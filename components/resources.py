@@ -20,6 +20,7 @@ from kubewright.providers.dynamic import MASTERS_KEY, SETTINGS_KEY, Provider
 class Managed(dynamic.Resource):
     secrets: pulumi.Output[dict[str, str]]
     issued: pulumi.Output[str]
+    hostKeys: pulumi.Output[dict[str, str]]
 
 
 class Authorities(Managed, module="kubewright", name="Authorities"): ...
@@ -100,6 +101,7 @@ class Scope:
     ) -> Managed:
         props: dict[str, Any] = {"kind": cls._resource_type_name.rpartition(":")[2].lower()}
         props |= {"schemaVersion": SCHEMA_VERSION, "secrets": None, "issued": None, "keyring": keyring}
+        props["hostKeys"] = None
         if render:
             props |= self.design.render(lambda blueprint: render(blueprint).plain())
         if "hosts" in props:

@@ -4,9 +4,11 @@ from typing import Any
 
 import pulumi
 
+from kubewright.components.hooks import NodeHooks, hooks_of
 from kubewright.components.resources import After, Claim, Component, Managed, Membership, NodeUnits, Scope
 from kubewright.model import props, rotation
 from kubewright.model.config import Node
+from kubewright.model.errors import InputError
 from kubewright.model.render import node as rendering
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.containerd import proxy_variables
@@ -31,7 +33,16 @@ class Worker(Component):
 
         return self._scope.declare(cls, self._label, self, own, reaches=self._only, **options)
 
-    def claim_host(self, after: After) -> Managed:
+    @property
+    def connection(self) -> pulumi.Output[Any]:
+        """For your own pulumi-command resources, which then come after the node joins and go before it leaves."""
+        try:
+            login = self._hooks.connection()
+        except InputError as error:
+            raise pulumi.RunError(str(error)) from None
+        return self._joined.urn.apply(lambda _: login)
+
+    def claim_host(self, after: After) -> pulumi.Resource:
         def render(blueprint: Blueprint, node: Node) -> props.Claim:
             return props.Claim(
                 cluster_name=blueprint.name,
@@ -44,7 +55,10 @@ class Worker(Component):
         sources = self._scope.design.sources(self._node)
         needed = sources.apply(lambda found: [*after, *found]) if isinstance(sources, pulumi.Output) else after
         self.claim = self._declare(Claim, render, after=needed)
-        return self.claim
+        self._hooks = NodeHooks(self._scope.design, self, self._label, self._node, self.claim)
+        # What is made right after the claim is deleted right before the reset.
+        self._prepared = self._hooks.declare("beforeRemoval", self._hooks.declare("beforeInstall", self.claim))
+        return self._prepared
 
     def install(self, keyring: pulumi.Output[str], after: After) -> Managed:
         def render(blueprint: Blueprint, node: Node) -> props.Node:
@@ -55,12 +69,13 @@ class Worker(Component):
                 kubelet_dir=blueprint.config.data_dirs.kubelet,
                 rotation=blueprint.config.rotation.overlapping(rotation.KUBERNETES_CA, rotation.SERVICE_ACCOUNT_KEY),
                 versions={name: blueprint.release.versions[name] for name in ("kubernetes", "containerd")},
+                removal_hooks=bool(hooks_of(blueprint, node.name, "beforeRemoval")),
             )
 
-        self.units = self._declare(NodeUnits, render, keyring=keyring, after=[self.claim, *after])
+        self.units = self._declare(NodeUnits, render, keyring=keyring, after=[self._prepared, *after])
         return self.units
 
-    def join(self, after: After) -> Managed:
+    def join(self, after: After) -> pulumi.Resource:
         def render(blueprint: Blueprint, node: Node) -> props.Membership:
             return props.Membership(
                 node=node.name,
@@ -70,5 +85,6 @@ class Worker(Component):
             )
 
         membership = self._declare(Membership, render, after=[self.units, *after])
+        self._joined = self._hooks.declare("afterJoin", membership)
         self.register_outputs({})
-        return membership
+        return self._joined

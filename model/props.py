@@ -87,6 +87,7 @@ class Node(Hosts):
     master: bool = False
     etcd_folders: list[str] = []
     kubelet_dir: str = ""
+    removal_hooks: bool = False
 
 
 class Membership(Props):

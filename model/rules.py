@@ -295,4 +295,5 @@ _RULES: list[tuple[Callable[[ClusterConfig], Iterable[Problem]], tuple[str, ...]
     (_own_settings, ()),
     (_vip, ("vip", "address", "podCidr", "serviceCidr")),
     (_taints, ()),
+    (lambda config: config.hooks.strangers({node.name for node in config.nodes}), ("masters", "workers")),
 ]

@@ -3,7 +3,7 @@
 from kubewright.model import paths, props, rotation
 from kubewright.model.errors import NodeError
 from kubewright.model.hoststate import HostState
-from kubewright.providers import controlplane, etcd
+from kubewright.providers import controlplane, etcd, leaving
 from kubewright.providers.hosts import HostsKind, plan
 from kubewright.providers.kind import Step
 from kubewright.remote.together import attempts
@@ -16,6 +16,7 @@ class Node(HostsKind[props.Node]):
     async def apply(self, step: Step[props.Node]) -> None:
         from kubewright.providers.node_rollout import lift_cordon, roll
 
+        await leaving.withdraw(step)
         ((name, convergence),) = (await self.stage_all(step)).items()
         if convergence.disturbs:
             step.call.say(f"{name}: waiting for its turn")
@@ -29,6 +30,9 @@ class Node(HostsKind[props.Node]):
             await self._await_new_tokens(step, name, convergence.files[paths.TOKEN_SIGNER].content or b"")
         if step.old and not step.new.master:
             await self._demote(step, name)
+
+    async def delete(self, step: Step[props.Node]) -> None:
+        await leaving.announce(step)
 
     async def _await_new_tokens(self, step: Step[props.Node], name: str, signer: bytes) -> None:
         from kubewright.remote.rotation import pods_with_stale_tokens
