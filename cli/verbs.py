@@ -67,7 +67,7 @@ def reset(file: ConfigFile = None, yes: Yes = False) -> None:
     if job.deployed is None:
         print("This stack holds no cluster, so there is nothing to reset.")
         return
-    _confirm(f"This destroys the cluster and all its data, on {job.describe(list(job.built)) or 'no host'}.", yes)
+    confirm(f"This destroys the cluster and all its data, on {job.describe(list(job.built)) or 'no host'}.", yes)
     _pulumi("destroy")
 
 
@@ -109,7 +109,7 @@ class Job:
     def confirm_wipes(self, yes: bool, expected: str = "") -> None:
         kept = {expected, *(node.name for node in self.config.nodes)}
         if gone := [name for name in self.built if name not in kept]:
-            _confirm(f"In the cluster but not in {self.file}, so to be drained and wiped: {self.describe(gone)}.", yes)
+            confirm(f"In the cluster but not in {self.file}, so to be drained and wiped: {self.describe(gone)}.", yes)
 
     def up(self, yes: bool) -> None:
         from kubewright.bundle.inventory import load_release
@@ -142,7 +142,7 @@ def _value(path: Path) -> str:
     return f"./{text}" if text.startswith("-") else text
 
 
-def _confirm(warning: str, yes: bool) -> None:
+def confirm(warning: str, yes: bool) -> None:
     print(warning, flush=True)
     if yes:
         return

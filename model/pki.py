@@ -99,18 +99,18 @@ class Keyring(Record):
         start = datetime.fromisoformat(issued).replace(tzinfo=UTC)
         usages = [ExtendedKeyUsageOID.SERVER_AUTH] * bool(leaf.names) + [ExtendedKeyUsageOID.CLIENT_AUTH] * leaf.client
         builder = (
-            _builder(_name(leaf.subject, leaf.group), authority.subject, key, is_authority=False)
+            certificate_builder(_name(leaf.subject, leaf.group), authority.subject, key, is_authority=False)
             .serial_number(self._derive("serial", facts) >> 384 | 1)
             .not_valid_before(start - BACKDATE)
             .not_valid_after(min(start + life, authority.not_valid_after_utc))
             .add_extension(x509.ExtendedKeyUsage(usages), critical=False)
-            .add_extension(_authority_identifier(authority, signing_key), critical=False)
+            .add_extension(authority_identifier(authority, signing_key), critical=False)
         )
         if leaf.names:
             names = [x509.IPAddress(ipaddress.ip_address(n)) if is_address(n) else x509.DNSName(n) for n in leaf.names]
             builder = builder.add_extension(x509.SubjectAlternativeName(names), critical=False)
         deterministic = True if isinstance(signing_key, ec.EllipticCurvePrivateKey) else None
-        pair = _pair(builder.sign(signing_key, hashes.SHA256(), ecdsa_deterministic=deterministic), key)
+        pair = pem_pair(builder.sign(signing_key, hashes.SHA256(), ecdsa_deterministic=deterministic), key)
         if leaf.authority == "kubernetes" and not leaf.client:
             pair.certificate += "".join(self.bridges)
         return pair
@@ -123,12 +123,12 @@ def new_authority(name: str, now: datetime, suffix: str = "") -> Pair:
     key = ec.generate_private_key(ec.SECP256R1())
     subject = _name(f"{name}-ca{suffix}")
     builder = (
-        _builder(subject, subject, key, is_authority=True)
+        certificate_builder(subject, subject, key, is_authority=True)
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - 2 * BACKDATE)
         .not_valid_after(now + AUTHORITY_LIFE)
     )
-    return _pair(builder.sign(key, hashes.SHA256()), key)
+    return pem_pair(builder.sign(key, hashes.SHA256()), key)
 
 
 def bridge(old: Pair, new: Pair, now: datetime) -> str:
@@ -136,15 +136,15 @@ def bridge(old: Pair, new: Pair, now: datetime) -> str:
     issuer, subject = (x509.load_pem_x509_certificate(one.certificate.encode()) for one in (old, new))
     signing_key, key = load_key(old.key), load_key(new.key)
     # The new CA's leaves name it by this, which for a CA of the user's need not follow from its key.
-    identifier = _authority_identifier(subject, key).key_identifier
+    identifier = authority_identifier(subject, key).key_identifier
     builder = (
-        _builder(subject.subject, issuer.subject, key, is_authority=True, identifier=identifier)
+        certificate_builder(subject.subject, issuer.subject, key, is_authority=True, identifier=identifier)
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - 2 * BACKDATE)
         .not_valid_after(subject.not_valid_after_utc)
-        .add_extension(_authority_identifier(issuer, signing_key), critical=False)
+        .add_extension(authority_identifier(issuer, signing_key), critical=False)
     )
-    return _pair(builder.sign(signing_key, hashes.SHA256()), key).certificate
+    return pem_pair(builder.sign(signing_key, hashes.SHA256()), key).certificate
 
 
 def new_service_account_key() -> str:
@@ -163,7 +163,7 @@ def load_key(pem: str) -> PrivateKey:
     return key
 
 
-def _builder(
+def certificate_builder(
     subject: x509.Name, issuer: x509.Name, key: PrivateKey, *, is_authority: bool, identifier: bytes | None = None
 ) -> x509.CertificateBuilder:
     identifier = identifier or x509.SubjectKeyIdentifier.from_public_key(key.public_key()).digest
@@ -186,7 +186,7 @@ def _builder(
     )
 
 
-def _authority_identifier(authority: x509.Certificate, key: PrivateKey) -> x509.AuthorityKeyIdentifier:
+def authority_identifier(authority: x509.Certificate, key: PrivateKey) -> x509.AuthorityKeyIdentifier:
     try:
         own = authority.extensions.get_extension_for_class(x509.SubjectKeyIdentifier).value
     except x509.ExtensionNotFound:
@@ -200,7 +200,7 @@ def _name(common: str, group: str = "") -> x509.Name:
     return x509.Name([*attributes, x509.NameAttribute(NameOID.COMMON_NAME, common, _validate=False)])
 
 
-def _pair(certificate: x509.Certificate, key: PrivateKey) -> Pair:
+def pem_pair(certificate: x509.Certificate, key: PrivateKey) -> Pair:
     return Pair(certificate=certificate.public_bytes(serialization.Encoding.PEM).decode(), key=_private_pem(key))
 
 
