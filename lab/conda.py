@@ -36,6 +36,10 @@ def renderers() -> Path:
     return _packages("renderers", {"kubernetes-helm": "", "kustomize": ""}) / "bin"
 
 
+def actionlint() -> Path:
+    return _packages("actionlint", {"actionlint": ""}) / "bin" / "actionlint"
+
+
 def _packages(name: str, wanted: dict[str, str], advice: str = "check that conda-forge can be reached") -> Path:
     def build(folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
