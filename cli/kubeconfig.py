@@ -1,7 +1,9 @@
-"""`kubewright kubeconfig`: the admin's way in."""
+"""`kubewright kubeconfig`: the admin's way in, and short-lived ones for others."""
 
 import os
+import sys
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,19 +22,46 @@ def kubeconfig(
     merge: Annotated[
         bool, typer.Option("--merge", help="Add it to $KUBECONFIG or ~/.kube/config, and switch to it.")
     ] = False,
+    user: Annotated[
+        str | None, typer.Option("--user", metavar="NAME", help="Issue a short-lived one for this user.")
+    ] = None,
+    groups: Annotated[
+        list[str] | None, typer.Option("--group", metavar="NAME", help="One of the user's groups. Repeat it for more.")
+    ] = None,
+    ttl: Annotated[
+        str | None, typer.Option("--ttl", metavar="TIME", help="How long it works: 5m to 7d. Default: 8h.")
+    ] = None,
     cluster: ClusterName = None,
 ) -> None:
-    """Print the cluster's admin kubeconfig."""
-    text = Deployed.load(cluster).outputs["kubeconfig"]
+    """Print the cluster's admin kubeconfig, or issue a short-lived one for a user."""
+    if user is not None:
+        text = _issue(user, groups or [], ttl, cluster)
+    elif groups or ttl is not None:
+        raise InputError("--group and --ttl do not limit the admin's kubeconfig\n  Next: name a user with --user")
+    else:
+        text = Deployed.load(cluster).outputs["kubeconfig"]
     if not merge:
         print(text, end="")
         return
     first = next(filter(None, os.environ.get("KUBECONFIG", "").split(os.pathsep)), None)
     path = Path(first) if first else Path.home() / ".kube" / "config"
-    print(merge_into(path, text))
+    print(merge_into(path, text, short_lived=user is not None))
 
 
-def merge_into(path: Path, text: str) -> str:
+def _issue(user: str, groups: list[str], ttl: str | None, cluster: str | None) -> str:
+    from kubewright.model.access import Access
+    from kubewright.model.pki import Keyring
+
+    access, deployed = Access.of(user, groups, ttl), Deployed.load(cluster)
+    keyring = Keyring.model_validate_json(deployed.of("authorities")[0]["secrets"]["keyring"])
+    admin = yaml.safe_load(deployed.outputs["kubeconfig"])
+    servers = {entry["name"]: entry["cluster"]["server"] for entry in admin["clusters"]}
+    text, end = access.kubeconfig(keyring, servers, datetime.now(UTC))
+    print(f"{user} can log in until {end:%Y-%m-%d %H:%M} UTC, with the rights that RBAC grants.", file=sys.stderr)
+    return text
+
+
+def merge_into(path: Path, text: str, *, short_lived: bool = False) -> str:
     """Returns what to tell the user."""
     ours, path = yaml.safe_load(text), path.resolve()
     theirs = _read(path)
@@ -45,7 +74,9 @@ def merge_into(path: Path, text: str) -> str:
             # The user may have chosen a default namespace.
             for name in new.keys() & old.keys():
                 new[name]["context"] = (old[name].get("context") or {}) | new[name]["context"]
-        replaced |= any(old[name] != new[name] for name in new.keys() & old.keys())
+        # The last short-lived key is no loss. If it was another cluster's, the entry of that cluster differs too.
+        if not (short_lived and section == "users"):
+            replaced |= any(old[name] != new[name] for name in new.keys() & old.keys())
         merged[section] = list((old | new).values())
     note = f"Context {ours['current-context']} is now current in {path}."
     try:

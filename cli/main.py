@@ -9,11 +9,15 @@ import typer
 from kubewright.cli import (
     assets,
     backup,
+    environment,
     importer,
     kubeconfig,
     lab,
+    plan,
     precheck,
     project,
+    resume,
+    rotate,
     status,
     tunnel,
     validate,
@@ -30,6 +34,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(project.new)
+app.command()(environment.link)
 app.command()(validate.validate)
 app.command()(validate.schema)
 app.command("import")(importer.import_config)
@@ -38,6 +43,9 @@ app.command()(kubeconfig.kubeconfig)
 app.command()(status.status)
 app.command()(backup.backup)
 app.command()(backup.restore)
+app.command()(rotate.rotate)
+app.command()(plan.plan)
+app.command()(resume.resume)
 app.command()(tunnel.tunnel)
 app.command()(precheck.precheck)
 app.command()(verbs.init)

@@ -17,10 +17,11 @@ def new(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder t
     if taken := [name for name in kept if name != ".gitignore"]:
         raise InputError(f"{folder} already holds {', '.join(taken)}.\n  Next: choose a new or empty folder")
     try:
-        written = write_missing(folder)
+        written = write_missing(folder, workflows=True)
     except OSError as error:
         raise InputError(f"cannot write {error.filename}: {error.strerror}.\n  Next: choose another folder") from None
-    print(f"Wrote {', '.join(written)} in {folder}.")
+    print(f"Wrote {', '.join(name for name in written if not name.startswith('.github/'))} in {folder}.")
+    print("The workflows in .github/ do nothing until you set the variables that kubewright-plan.yml lists.")
     if kept:
         print("Kept your .gitignore: add assets/ and kubeconfig to it.")
     print(

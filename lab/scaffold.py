@@ -24,7 +24,7 @@ def project_files(folder: Path) -> dict[str, str]:
     if sys.prefix != sys.base_prefix:
         settings += (
             "  options:\n"
-            "    # The environment that kubewright is installed in.\n"
+            "    # The environment that kubewright is installed in. On another machine, run `kubewright link`.\n"
             f"    virtualenv: {json.dumps(sys.prefix, ensure_ascii=False)}\n"
         )
     return {
@@ -36,10 +36,17 @@ def project_files(folder: Path) -> dict[str, str]:
     }
 
 
-def write_missing(folder: Path) -> list[str]:
+def workflow_files() -> dict[str, str]:
+    """For GitHub Actions. They are copied as they are: their `$` is GitHub's and the shell's."""
+    sources = {f".github/workflows/kubewright-{job}.yml": f"github-{job}.yml" for job in ("plan", "up", "drift")}
+    sources |= {f".github/kubewright/{job}.sh": f"github-{job}.sh" for job in ("install", "comment")}
+    return {name: (TEMPLATES / source).read_text(encoding="utf-8") for name, source in sources.items()}
+
+
+def write_missing(folder: Path, *, workflows: bool = False) -> list[str]:
     """Write those of the project's files that are not there, and return their paths within it."""
     written = []
-    for name, content in project_files(folder).items():
+    for name, content in (project_files(folder) | (workflow_files() if workflows else {})).items():
         file = folder / name
         if not file.exists() and not file.is_symlink():
             file.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,72 @@
+"""`kubewright plan`: Pulumi's preview, in an operator's words."""
+
+import io
+import json
+import subprocess
+import sys
+from typing import Annotated
+
+import typer
+
+from kubewright.cli import environment
+from kubewright.cli.stack import ask_pulumi, pulumi_command
+from kubewright.model.errors import InputError, KubewrightError
+from kubewright.model.plan import Plan
+from kubewright.model.plan_text import as_markdown, as_text
+from kubewright.model.planning import make_plan
+from kubewright.model.preview import Preview
+from kubewright.providers.session import is_abandoned
+
+CHANGES = 3
+"""An exit status. 1 and 2 are failures."""
+
+
+def plan(
+    markdown: Annotated[bool, typer.Option("--markdown", help="For a pull request's comment.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="For scripts.")] = False,
+    refresh: Annotated[
+        bool, typer.Option("--refresh", help="Look at the hosts first, to find drift. It needs SSH, and saves nothing.")
+    ] = False,
+    exit_code: Annotated[
+        bool, typer.Option("--exit-code", help=f"Exit {CHANGES} if there are changes, and 1 if a host was not checked.")
+    ] = False,
+) -> None:
+    """Say what 'pulumi up' would do: which nodes join, restart units, are drained or are wiped, and in what order."""
+    if markdown and as_json:
+        raise InputError("--markdown and --json cannot be combined\n  Next: choose one")
+    found = current_plan(refresh=refresh)
+    # Files may hold any character, and Windows gives a pipe a narrower encoding.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    if as_json:
+        print(json.dumps(found.plain(), indent=2))
+    else:
+        print(as_markdown(found) if markdown else as_text(found), end="")
+    if found.refusals or (exit_code and found.unchecked):
+        raise typer.Exit(1)
+    if exit_code and found.changes:
+        raise typer.Exit(CHANGES)
+
+
+def current_plan(*, refresh: bool = False) -> Plan:
+    ask_pulumi("stack", "--show-name")
+    # Said either way, since a project's own options could ask for a refresh, and so for SSH.
+    flags = ["--json", "--show-sames", f"--refresh={str(refresh).lower()}", "--parallel", "64", "--non-interactive"]
+    done = subprocess.run(
+        [pulumi_command(), "preview", *flags],
+        env=environment.for_program(),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    try:
+        # Some versions of Pulumi print a line or two around the document.
+        digest, _ = json.JSONDecoder().raw_decode(done.stdout, max(f"\n{done.stdout}".find("\n{"), 0))
+        preview = Preview.read(digest)
+    except ValueError:
+        preview = None
+    if preview is None or (done.returncode and not preview.errors):
+        said = done.stderr.strip().removeprefix("error: ") or f"it exited with {done.returncode}, and gave no reason"
+        raise KubewrightError(f"pulumi preview: {said}\n  Next: mend that; 'pulumi preview' may say more")
+    return make_plan(preview, {step.node for step in preview.steps if is_abandoned(step.node)})
