@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kubewright.lab.scaffold import project_name, write_missing
+from kubewright.lab.scaffold import project_name, workflow_files, write_missing
 
 
 def kubewright(*arguments):
@@ -21,7 +21,7 @@ def test_makes_a_project_that_uses_this_environment(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "pulumi up" in done.stdout
     made = {file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()}
-    assert made == {"Pulumi.yaml", "__main__.py", "cluster.yaml", "assets/README.md", ".gitignore"}
+    assert made == {"Pulumi.yaml", "__main__.py", "cluster.yaml", "assets/README.md", ".gitignore", *workflow_files()}
     settings = yaml.safe_load((folder / "Pulumi.yaml").read_text())
     assert settings["name"] == "My-cluster"
     assert settings["runtime"] == {"name": "python", "options": {"virtualenv": sys.prefix}}
