@@ -13,7 +13,7 @@ from kubewright.cli.running import run_pulumi
 from kubewright.cli.stack import ask_pulumi
 from kubewright.cli.verbs import Yes, confirm
 from kubewright.model.errors import InputError, KubewrightError
-from kubewright.model.interruption import Verb, cut_off_verb, pending
+from kubewright.model.interruption import Verb, cut_off_verb, is_guarded, pending
 from kubewright.model.plan_text import headline
 from kubewright.model.preview import kind_of
 
@@ -56,8 +56,7 @@ def recover_up() -> bool:
     if not pending(state) and not any(lock.file for lock in locks):
         return False
     _refuse_unless_spent(locks, break_lock=False)
-    # While the guard stands, no destroy has deleted anything of the cluster's.
-    intact = not pending(state, "deleting") and "guard" in map(kind_of, state.get("resources") or [])
+    intact = is_guarded(state) and not pending(state, "deleting")
     if not intact and cut_off_verb(state) != "up":
         raise KubewrightError("a run was cut off, and it may have been a destroy\n  Next: run 'kubewright resume'")
     _clear(locks, state, "run this command again")

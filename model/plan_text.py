@@ -106,7 +106,7 @@ def _quiet(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    marked = re.sub(r"[\\`*_\[\]~|#$]|^[-+]|(?<=\d)[.)](?= )", r"\\\g<0>", _one_line(text))
+    marked = re.sub(r"[\\`*_\[\]~|#$]|^[-+]", r"\\\g<0>", _one_line(text))
     return _quiet(html.escape(marked, quote=False))
 
 

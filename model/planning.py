@@ -8,7 +8,7 @@ from kubewright.model.catalog import numbers
 from kubewright.model.certificates import expiry_date
 from kubewright.model.plan import Phase, Plan, line_diff
 from kubewright.model.plan_parts import BLANK, drift_notes, drifted_paths, foresee
-from kubewright.model.preview import SECRET, UNKNOWN, Preview, Step, Values, mapping, texts
+from kubewright.model.preview import SECRET, SETTINGS, UNKNOWN, Preview, Step, Values, mapping, texts
 from kubewright.model.props import Settings
 
 _UNCHECKED = "kept as it was last seen: "
@@ -65,7 +65,7 @@ class _Planner:
     def run(self) -> None:
         # Each with the properties that it accounts for. A host's parts come as they converge, and its wipe last.
         readers: dict[str, tuple[Callable[[Step], None], set[str]]] = {
-            "settings": (self._provider, {"kubewright:settings", "kubewright:masters"}),
+            "settings": (self._provider, {SETTINGS, "kubewright:masters"}),
             "authorities": (self._authorities, {"rotation"}),
             "preflight": (self._preflight, {"nodes", "requirements", "fixed"}),
             "etcd": (self._etcd, _PART | {"addresses", "extraFlags"}),
@@ -202,8 +202,9 @@ class _Planner:
             self._plan.joins.append(self._prefix + name)
             self._part(phase, step, name, [], "install, and join the cluster")
             return
-        # The pods of an only node would have nowhere to go.
-        can_drain = self._settings.drain_on_upgrade and sum(bool(one.old) for one in self._of("node")) > 1
+        # The pods of an only node would have nowhere to go. A worker always has a master beside it.
+        alone = phase == "masters" and sum(bool(one.old) for one in self._of("node")) == 1
+        can_drain = self._settings.drain_on_upgrade and not alone
         drains = can_drain and bool(step.old.get("versions")) and bool(step.differs("versions"))
         if drains and not step.unfinished:
             self._plan.drains.append(self._prefix + name)
@@ -330,7 +331,7 @@ class _Planner:
 
 def _settings(provider: Values) -> Values:
     try:
-        return mapping(json.loads(provider.get("kubewright:settings", "")))
+        return mapping(json.loads(provider.get(SETTINGS, "")))
     except ValueError:
         return {}
 

@@ -4,14 +4,14 @@ Properties stay plain data, since any value in them may be Pulumi's placeholder 
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 SECRET = "[secret]"
 UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
-CLUSTER_TYPE = "kubewright:index:Cluster"
 _OUR_TYPES = "pulumi-python:dynamic/kubewright:"
-_PROVIDER_TYPE = "pulumi:providers:pulumi-python"
+SETTINGS = "kubewright:settings"
 _NOT_INPUTS = {"__provider", "schemaVersion", "memory", "secrets", "hostKeys", "unfinished"}
 _NOISE = re.compile(r"an unhandled error occurred: program exited|(preview|update) failed$")
 
@@ -35,7 +35,14 @@ def holds(value: Any, placeholder: str) -> bool:
 def kind_of(resource: Values) -> str:
     """Empty for a resource that is not kubewright's."""
     token = str(resource.get("type", ""))
+    if token == "pulumi:providers:pulumi-python" and SETTINGS in mapping(resource.get("inputs")):
+        return "settings"
     return token.removeprefix(_OUR_TYPES).lower() if token.startswith(_OUR_TYPES) else ""
+
+
+def roots(resources: Iterable[Values]) -> set[str]:
+    """The URNs of the clusters, and of whatever else has nodes and so a provider of its own."""
+    return {one.get("parent", "") for one in resources if kind_of(one) == "settings"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ class Step:
     kind: str = ""
     type: str = ""
     cluster: str = ""
-    """The name of the `Cluster` resource that it is below."""
+    """The name of the root that it is below."""
     old: Values = field(default_factory=dict)
     new: Values = field(default_factory=dict)
     stored: Values = field(default_factory=dict)
@@ -100,8 +107,9 @@ class Preview:
         raw = [mapping(step) for step in digest.get("steps") or []]
         states = {step["urn"]: mapping(step.get("newState") or step.get("oldState")) for step in raw}
         stored = {step["urn"]: mapping(step.get("oldState")) for step in raw if step["op"] == "refresh"}
+        clusters = roots(states.values())
         steps = [
-            _step(step, _cluster_of(step["urn"], states), stored.get(step["urn"], {}))
+            _step(step, _cluster_of(step["urn"], states, clusters), stored.get(step["urn"], {}))
             for step in raw
             if step["op"] not in ("refresh", "read") and states[step["urn"]].get("custom")
         ]
@@ -111,7 +119,7 @@ class Preview:
 def _step(raw: Values, cluster: str, stored: Values) -> Step:
     old, new = mapping(raw.get("oldState")), mapping(raw.get("newState"))
     state = new or old
-    kind = "settings" if cluster and state.get("type") == _PROVIDER_TYPE else kind_of(state)
+    kind = kind_of(state)
     paths = {path: str(mapping(how).get("kind")) for path, how in mapping(raw.get("detailedDiff")).items()}
     if not kind:
         paths = paths or dict.fromkeys(texts(raw.get("diffReasons")), "update")
@@ -141,9 +149,9 @@ def _masked(value: Any, like: Any) -> Any:
     return like if holds(like, SECRET) else value
 
 
-def _cluster_of(urn: str, states: dict[str, Values]) -> str:
+def _cluster_of(urn: str, states: dict[str, Values], clusters: set[str]) -> str:
     while urn in states:
-        if states[urn].get("type") == CLUSTER_TYPE:
+        if urn in clusters:
             return urn.split("::", 3)[-1]
         urn = states[urn].get("parent", "")
     return ""

@@ -22,7 +22,13 @@ MACHINE = {"urn": "urn:pulumi:s::p::cloud:index:Machine::vm", "type": "cloud:ind
 def ours(kind, *dependencies):
     token = f"pulumi-python:dynamic/kubewright:{kind}"
     urn = f"urn:pulumi:s::p::kubewright:index:Cluster${token}::c"
-    return {"urn": urn, "type": token, "custom": True, "dependencies": [one["urn"] for one in dependencies]}
+    needs = [one["urn"] for one in dependencies]
+    return {"urn": urn, "type": token, "custom": True, "parent": CLUSTER["urn"], "dependencies": needs}
+
+
+def provider(parent):
+    token, inputs = "pulumi:providers:pulumi-python", {"kubewright:settings": "{}"}
+    return {"urn": f"{parent}${token}", "type": token, "parent": parent, "inputs": inputs}
 
 
 CLAIM, GUARD, MEMBERSHIP = ours("Claim"), ours("Guard"), ours("Membership")
@@ -32,7 +38,7 @@ WHOLE = [CLAIM, ETCD, MEMBERSHIP, GUARD]
 
 def state(resources, **operations):
     pending = [{"type": kind, "resource": resource} for kind, resource in operations.items()]
-    return {"resources": [CLUSTER, *resources], "pending_operations": pending}
+    return {"resources": [CLUSTER, provider(CLUSTER["urn"]), *resources], "pending_operations": pending}
 
 
 @pytest.mark.parametrize(
@@ -50,6 +56,7 @@ def state(resources, **operations):
         pytest.param(state([*WHOLE, MACHINE], deleting=MACHINE), None, id="the user's own resource, before the guard"),
         pytest.param(state([CLAIM, MACHINE], deleting=CLAIM), None, id="perhaps only the cluster is taken out"),
         pytest.param(state([CLAIM, MEMBERSHIP], deleting=CLAIM), None, id="a destroy with --target"),
+        pytest.param(state([*WHOLE, provider("other")], deleting=CLAIM), None, id="one of two clusters is going"),
         pytest.param({}, None, id="an empty stack"),
     ],
 )
