@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from kubewright.model.certificates import LEAF_LIFE, AuthorityName, Leaf
+from kubewright.model.certificates import KUBELET_CALLER, LEAF_LIFE, AuthorityName, Leaf
 from kubewright.model.fields import is_address
 from kubewright.model.record import Record
 
@@ -111,7 +111,8 @@ class Keyring(Record):
             builder = builder.add_extension(x509.SubjectAlternativeName(names), critical=False)
         deterministic = True if isinstance(signing_key, ec.EllipticCurvePrivateKey) else None
         pair = pem_pair(builder.sign(signing_key, hashes.SHA256(), ecdsa_deterministic=deterministic), key)
-        if leaf.authority == "kubernetes" and not leaf.client:
+        # A self-joined kubelet, too, knows only the CA from when it joined.
+        if leaf.authority == "kubernetes" and (not leaf.client or leaf.subject == KUBELET_CALLER):
             pair.certificate += "".join(self.bridges)
         return pair
 
