@@ -56,6 +56,8 @@ class Convergence:
             return
         write = self.changes.write
         calls: list[Call] = [("lock",), ("begin", self.part)]
+        if self.seen.unfinished:
+            calls.append(("unstage", *sorted(self.seen.own_paths)))
         calls += [("take_tree", path, kind) for path, kind in sorted(self.state.trees.items())]
         calls += [("take_unit", name) for name in self._by_stage(list(self.state.units))]
         calls += [("take_path", path) for path in self.files if path in write or path not in self.seen.own_paths]

@@ -45,6 +45,9 @@ take_path() {
     rm -f "$(staged "$1")"*
 }
 
+# What an earlier run staged, for a change that may since have been taken back.
+unstage() { for path; do rm -f "$(staged "$path")"*; done; }
+
 take_unit() {
     record unit "$1"
     append "$1" "$part/units"

@@ -81,7 +81,7 @@ def test_an_api_server_that_rejects_a_flag_goes_back_and_so_may_the_config(stack
     assert "unrecognized feature gate" in failed and "The previous files are back and running" in failed
     assert set(running(stack, "kube-apiserver", MASTERS).values()) == {OLD}
     for master in MASTERS:
-        assert stack.sh(master, "etcdutl snapshot status /var/lib/etcd-snapshots/before-upgrade-*.db")
+        assert stack.sh(master, "ls /var/lib/etcd-snapshots/before-upgrade-*.db | xargs -n1 etcdutl snapshot status")
     stack.up()
     assert stack.restarted(before) == set()
     assert stack.sh("n3", "find /etc /usr/local -name '*.kubewright-*'") == ""
