@@ -40,6 +40,8 @@ def required_images(config: ClusterConfig, files: Entries, kubernetes: str) -> l
             needs.append(usual if usual.name == name else Need(name, None, usual.reason))
     needs += [Need.of(image, relative, config) for relative, entry in manifests.items() for image in entry.images]
     needs += [Need.of(image, "images.extra", config) for image in config.images.extra]
+    if config.self_join.kubeadm:
+        needs.append(Need.of(catalog.proxy_image(kubernetes), "selfJoin.kubeadm", config))
     bundled = {name for entry in files.values() if entry.kind == "image" for name in entry.images}
     for addon, objects in addons.load_addons(config, kubernetes).items():
         for image in (*images_of(objects), *config.addons[addon].images):

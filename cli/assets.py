@@ -70,6 +70,20 @@ def relock(
 
 
 @app.command()
+def publish(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that the file server serves.")],
+    file: ConfigFile = None,
+) -> None:
+    """Copy the files that hosts download from `downloads.fileServer` into a folder."""
+    from kubewright.bundle import publishing
+
+    config = load_config(file)
+    written, count = publishing.publish(config, folder)
+    print(f"{folder} holds the {count} files that hosts download; {written} of them were written now.")
+    print(f"Next: serve it at {config.downloads.file_server or 'a URL, and set downloads.fileServer to that'}.")
+
+
+@app.command()
 def pack(
     output: Annotated[Path, typer.Argument(metavar="PACK", help="The file to write, such as cluster.tar.")],
     file: ConfigFile = None,

@@ -18,7 +18,9 @@ from kubewright.cli import (
     project,
     resume,
     rotate,
+    self_joined,
     status,
+    token,
     tunnel,
     validate,
     verbs,
@@ -52,6 +54,8 @@ app.command()(verbs.init)
 app.command()(verbs.add_node)
 app.command()(verbs.remove_node)
 app.command()(verbs.reset)
+app.command()(self_joined.join_script)
+app.add_typer(token.app, name="token")
 app.add_typer(assets.app, name="assets")
 app.add_typer(lab.app, name="lab")
 

@@ -18,6 +18,7 @@ from kubewright.model.reading.project import project_settings
 
 if TYPE_CHECKING:
     from kubewright.providers.session import Session
+    from kubewright.remote.api import Api
     from kubewright.remote.etcd import Member
 
 ClusterName = Annotated[str | None, typer.Option("--cluster", help="Which one, where the program declares several.")]
@@ -87,8 +88,12 @@ class Deployed:
         return cls(root.get("outputs", {}), members)
 
     @classmethod
-    def load(cls, name: str | None = None) -> "Deployed":
+    def load(cls, name: str | None = None, *, workers_suffice: bool = False) -> "Deployed":
         found = cls.find(name)
+        if found and found.of("introduction"):
+            if workers_suffice:
+                return found
+            raise InputError("this stack holds only workers\n  Next: ask whoever runs the cluster that they joined")
         if found is None or not found.of("controlplane") or "kubeconfig" not in found.outputs:
             raise KubewrightError("this stack holds no finished cluster\n  Next: run 'pulumi up'")
         return found
@@ -100,6 +105,18 @@ class Deployed:
     @property
     def id(self) -> str | None:
         return next((one["id"] for one in self.resources if one.get("outputs", {}).get("kind") == "authorities"), None)
+
+    @property
+    def listed(self) -> list[str]:
+        """The nodes that the stack has built."""
+        return [claim["node"] for claim in self.of("claim")]
+
+    @property
+    def takes_self_joined(self) -> bool:
+        return any("entrance" in preflight for preflight in self.of("preflight"))
+
+    def api(self) -> "Api":
+        return self.session.api(str(self.id))
 
     def etcd_members(self) -> list["Member"]:
         from kubewright.remote.etcd import Member
@@ -117,7 +134,9 @@ class Deployed:
         from kubewright.providers.session import Session
 
         config = next(one["inputs"] for one in self.resources if one["type"] == "pulumi:providers:pulumi-python")
-        session = Session.of(config[SETTINGS_KEY], config[MASTERS_KEY])
+        # After an `up` that was refused, the provider's config may name only masters that were never built.
+        built = next(iter(self.of("controlplane")), {}).get("connections", {})
+        session = Session.of(config[SETTINGS_KEY], json.dumps(built | json.loads(config[MASTERS_KEY])))
         for resource in [*self.of("claim"), *self.of("preflight")]:
             session.remember(resource.get("hostKeys", {}))
         return session

@@ -8,20 +8,25 @@ import typer
 
 from kubewright.cli.stack import ClusterName, Deployed
 
+_UNKNOWN = dict.fromkeys(["ready", "kubelet", "runtime", "pool"])
+_SELF_JOINED: dict[str, Any] = {"role": "self-joined", "units": {}}
+_SELF_JOINED |= dict.fromkeys(["error", "certificatesExpire", "lastSnapshot"])
+
 
 def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print it as JSON.")] = False, cluster: ClusterName = None
 ) -> None:
     """Show nodes, versions, units, etcd's members, certificate expiry and the last snapshot."""
-    deployed = Deployed.load(cluster)
+    deployed = Deployed.load(cluster, workers_suffice=True)
     report = deployed.session.wait_for(_collect(deployed))
     print(json.dumps(report, indent=2) if as_json else _as_text(report))
 
 
 async def _collect(deployed: Deployed) -> dict[str, Any]:
-    from kubewright.remote.status import etcd_status, host_status, node_status
+    from kubewright.remote.status import host_status
 
-    session, etcd = deployed.session, deployed.of("etcd")[0]
+    session = deployed.session
+    etcd: dict[str, Any] = next(iter(deployed.of("etcd")), {"hosts": {}})
     parts = [part["hosts"] for kind in ("etcd", "controlplane", "node") for part in deployed.of(kind)]
     claims = {claim["node"]: claim for claim in sorted(deployed.of("claim"), key=lambda claim: claim["node"])}
 
@@ -32,12 +37,13 @@ async def _collect(deployed: Deployed) -> dict[str, Any]:
         return {"role": "master" if name in etcd["hosts"] else "worker"} | found
 
     registered, members, hosts = await asyncio.gather(
-        node_status(session.api(str(deployed.id))),
-        etcd_status(deployed.etcd_members()),
+        _registered(deployed),
+        _etcd(deployed),
         asyncio.gather(*map(of_host, claims)),
     )
-    unknown = {"ready": None, "kubelet": None, "runtime": None}
-    nodes = {name: host | (registered or {}).get(name, unknown) for name, host in zip(claims, hosts, strict=True)}
+    nodes = {name: host | (registered or {}).get(name, _UNKNOWN) for name, host in zip(claims, hosts, strict=True)}
+    if etcd["hosts"]:
+        nodes |= {name: _SELF_JOINED | node for name, node in sorted((registered or {}).items()) if name not in claims}
     return {
         "name": next(iter(claims.values()))["clusterName"],
         "apiAnswers": registered is not None,
@@ -48,7 +54,24 @@ async def _collect(deployed: Deployed) -> dict[str, Any]:
     }
 
 
-def _table(rows: list[list[Any]]) -> list[str]:
+async def _registered(deployed: Deployed) -> dict[str, dict[str, Any]] | None:
+    from kubewright.remote.self_joined import admitted
+    from kubewright.remote.status import node_status
+
+    found = await node_status(deployed.api()) if deployed.session.has_masters else None
+    # A host that was given a certificate and never registered holds its name all the same.
+    for node in await admitted(deployed.api()) if found is not None and deployed.takes_self_joined else []:
+        found = {node.name: _UNKNOWN | {"pool": node.pool or None}} | (found or {})
+    return found
+
+
+async def _etcd(deployed: Deployed) -> dict[str, Any] | None:
+    from kubewright.remote.status import etcd_status
+
+    return await etcd_status(deployed.etcd_members()) if deployed.of("etcd") else None
+
+
+def table(rows: list[list[Any]]) -> list[str]:
     cells = [["-" if cell is None else str(cell) for cell in row] for row in rows]
     widths = [max(len(cell) for cell in column) for column in zip(*cells, strict=True)]
     return ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells]
@@ -59,8 +82,11 @@ def _as_text(report: dict[str, Any]) -> str:
     for name, node in report["nodes"].items():
         down = ", ".join(f"{unit} is {state}" for unit, state in node["units"].items() if state != "active")
         state = {True: "Ready", False: "NotReady", None: "unknown"}[node["ready"]]
-        units = node["error"] or down or f"all {len(node['units'])} active"
-        nodes.append([name, node["role"], state, node["kubelet"], node["runtime"], units])
+        units = node["error"] or down or (f"all {len(node['units'])} active" if node["units"] else None)
+        role = node["role"] + (f" ({node['pool']})" if node["pool"] else "")
+        nodes.append([name, role, state, node["kubelet"], node["runtime"], units])
+    if report["etcd"] is None:
+        return "\n".join([f"Workers of {report['name']}, in somebody else's cluster.", "", *table(nodes)])
     members: list[list[Any]] = [["ETCD", "ROLE", "STATUS", "VERSION", "ID"]]
     for member in report["etcd"]["members"]:
         role = "leader" if member["leader"] else "learner" if member["learner"] else "follower"
@@ -70,9 +96,9 @@ def _as_text(report: dict[str, Any]) -> str:
         [
             f"Cluster {report['name']}: {'the API answers' if report['apiAnswers'] else 'no API server answers'}.",
             "",
-            *_table(nodes),
+            *table(nodes),
             "",
-            *_table(members),
+            *table(members),
             "",
             f"Certificates expire: {report['certificatesExpire'] or 'unknown'}",
             f"Last snapshot:       {report['lastSnapshot'] or 'none'}",

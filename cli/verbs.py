@@ -12,9 +12,9 @@ from typing import Annotated
 import typer
 
 from kubewright.bundle.atomic import replacing
-from kubewright.cli import workspace
+from kubewright.cli import self_joined, workspace
 from kubewright.cli.context import ConfigFile, load_config
-from kubewright.cli.stack import Deployed, ask_pulumi, pulumi_command
+from kubewright.cli.stack import ClusterName, Deployed, ask_pulumi, pulumi_command
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError, KubewrightError
 from kubewright.model.reading import load_file, without_node
@@ -25,8 +25,10 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Wipe hosts without askin
 
 def init(file: ConfigFile = None, yes: Yes = False) -> None:
     """Build the cluster, or bring it in line with the config."""
-    Job(file).up(yes)
-    print("Next: 'kubewright verify' proves that it works, and 'kubewright kubeconfig --merge' lets kubectl in.")
+    job = Job(file)
+    job.up(yes)
+    if not job.config.join:
+        print("Next: 'kubewright verify' proves that it works, and 'kubewright kubeconfig --merge' lets kubectl in.")
 
 
 def add_node(file: ConfigFile = None, yes: Yes = False) -> None:
@@ -35,9 +37,16 @@ def add_node(file: ConfigFile = None, yes: Yes = False) -> None:
 
 
 def remove_node(
-    name: Annotated[str, typer.Argument(metavar="NAME")], file: ConfigFile = None, yes: Yes = False
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    file: ConfigFile = None,
+    yes: Yes = False,
+    cluster: ClusterName = None,
 ) -> None:
-    """Take a node out of the config file, drain it, and reset its host."""
+    """Take a node out of the config file, drain it, and reset its host. A self-joined one is drained and deleted."""
+    # First, since that also works for a program of the user's own, which is where a pool's VMs are declared.
+    deployed = Deployed.find(cluster) if workspace.has_stack() else None
+    if deployed and self_joined.remove(deployed, name, lambda warning: confirm(warning, yes)):
+        return
     job = Job(file)
     job.require_stack()
     listed = [node.name for node in job.config.nodes]
@@ -67,7 +76,8 @@ def reset(file: ConfigFile = None, yes: Yes = False) -> None:
     if job.deployed is None:
         print("This stack holds no cluster, so there is nothing to reset.")
         return
-    confirm(f"This destroys the cluster and all its data, on {job.describe(list(job.built)) or 'no host'}.", yes)
+    what = "the workers and all their data" if job.config.join else "the cluster and all its data"
+    confirm(f"This destroys {what}, on {job.describe(list(job.built)) or 'no host'}.", yes)
     _pulumi("destroy")
 
 

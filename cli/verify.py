@@ -17,8 +17,7 @@ def verify(
     from kubewright.remote.verification import Subject, Verification
 
     deployed = Deployed.load(cluster)
-    nodes = [claim["node"] for claim in deployed.of("claim")]
-    subject = Subject.model_validate(deployed.outputs["verify"] | {"nodes": nodes})
+    subject = Subject.model_validate(deployed.outputs["verify"] | {"nodes": deployed.listed})
     outcomes = []
 
     def report(outcome: str, check: str, detail: str) -> None:
@@ -26,7 +25,7 @@ def verify(
         print(f"{outcome:<8}{check}{f': {detail}' if detail else ''}", flush=True)
 
     session = deployed.session
-    verification = Verification(session.api(str(deployed.id)), subject, timeout, report)
+    verification = Verification(deployed.api(), subject, timeout, report)
     try:
         session.wait_for(verification.run())
     except BaseException:

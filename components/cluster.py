@@ -9,6 +9,8 @@ from kubewright.components import outputs
 from kubewright.components.addon import declare_addons
 from kubewright.components.authority import CertificateAuthority
 from kubewright.components.design import Design
+from kubewright.components.foreign import ForeignWorker, foreign, token
+from kubewright.components.joining import Joining
 from kubewright.components.manifests import Cni, Dns
 from kubewright.components.masters import ControlPlane, Etcd
 from kubewright.components.resources import Guard, Preflight, Scope
@@ -18,6 +20,7 @@ from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError
 from kubewright.model.render.addon import pulled_from_upstream
 from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.render.joining import entrance
 from kubewright.model.requirements import candidates, fixed_settings, requirements
 from kubewright.model.rules import warnings
 
@@ -34,6 +37,8 @@ class Cluster(pulumi.ComponentResource):
     endpoint: pulumi.Output[str]
     nodes: pulumi.Output[dict[str, dict[str, str]]]
     certificates_expire: pulumi.Output[str]
+    user_data: dict[str, pulumi.Output[str]]
+    """Secret. For each pool, the cloud-init user data with which a blank VM joins it."""
     workers: dict[str, Worker]
     """Every node, masters too, by name."""
 
@@ -48,7 +53,8 @@ class Cluster(pulumi.ComponentResource):
         try:
             design = Design(name, config, list(secrets))
             super().__init__("kubewright:index:Cluster", name, None, opts)
-            self._build(Scope(name, design, self), design.draft)
+            build = self._join if design.draft.config.join else self._build
+            build(Scope(name, design, self), design.draft)
         except InputError as error:
             raise pulumi.RunError(str(error)) from None
 
@@ -78,6 +84,8 @@ class Cluster(pulumi.ComponentResource):
         members = [node.join([control_plane.access, *([] if early else cni.resources)]) for node in nodes.values()]
         dns = Dns(scope, self, [*members, *cni.resources, *early])
         last: list[pulumi.Resource] = [dns.manifests, *declare_addons(scope, self, [dns.manifests], before_dns=False)]
+        joining = Joining(scope, self, node_keys, [control_plane.access]) if draft.config.takes_self_joined else None
+        last += joining.resources if joining else []
         last += authority.finish_stage(list(last))
         guard = scope.declare(Guard, scope.name, self, after=last, protect=draft.config.protect or None)
 
@@ -85,10 +93,33 @@ class Cluster(pulumi.ComponentResource):
         self.endpoint = outputs.endpoint(scope.design)
         self.nodes = outputs.nodes(scope.design)
         self.certificates_expire = outputs.expiry([etcd.members, control_plane.masters, *units])
+        self.user_data = {name: pool.user_data(guard) for name, pool in (joining.pools if joining else {}).items()}
         # The CLI reads these from state.
         self.register_outputs({"kubeconfig": self.kubeconfig, "verify": outputs.verify(scope.design)})
 
+    def _join(self, scope: Scope, draft: Blueprint) -> None:
+        """Workers only, for somebody else's cluster. The authorities give the stack its id, and sign nothing."""
+        CertificateAuthority(scope, self)
+        preflight = scope.declare(Preflight, scope.name, self, _preflight, reaches=lambda it: it.config.nodes)
+        nodes = {name: ForeignWorker(scope, self, name) for name in sorted(draft.nodes)}
+        for node in nodes.values():
+            node.install(node.introduce([node.claim_host([preflight])]), [])
+        members = [preflight, *(node.join([]) for node in nodes.values())]
+        scope.declare(Guard, scope.name, self, after=members, protect=draft.config.protect or None)
+
+        self.workers, self.user_data = dict(nodes), {}
+        self.kubeconfig = self.certificates_expire = pulumi.Output.from_input("")
+        self.endpoint, self.nodes = outputs.endpoint(scope.design), outputs.nodes(scope.design)
+        self.register_outputs({})
+
 
 def _preflight(blueprint: Blueprint) -> props.Preflight:
-    needs = requirements(blueprint.config, blueprint.release)
-    return props.Preflight(nodes=candidates(blueprint.config), requirements=needs, fixed=fixed_settings(blueprint))
+    config = blueprint.config
+    return props.Preflight(
+        nodes=candidates(config),
+        requirements=requirements(config, blueprint.release),
+        fixed=fixed_settings(blueprint),
+        entrance=entrance(blueprint),
+        foreign=foreign(config),
+        token=token(config),
+    )

@@ -26,10 +26,13 @@ def run() -> Cluster:
     default = re.sub(r"[^a-z0-9]+", "-", f"{pulumi.get_project()}-{pulumi.get_stack()}".lower())[:63].strip("-")
     # The resource's name is fixed, so that renaming the cluster or its stack changes no URN.
     cluster = Cluster("cluster", config.model_copy(update={"name": config.name or default}), secrets=secrets)
-    pulumi.export("kubeconfig", cluster.kubeconfig)
     pulumi.export("endpoint", cluster.endpoint)
     pulumi.export("nodes", cluster.nodes)
-    pulumi.export("certificatesExpire", cluster.certificates_expire)
+    if not config.join:
+        pulumi.export("kubeconfig", cluster.kubeconfig)
+        pulumi.export("certificatesExpire", cluster.certificates_expire)
+    if cluster.user_data:
+        pulumi.export("userData", pulumi.Output.secret(cluster.user_data))
     return cluster
 
 

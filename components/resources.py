@@ -50,6 +50,18 @@ class Manifests(Managed, module="kubewright", name="Manifests"): ...
 class Rotation(Managed, module="kubewright", name="Rotation"): ...
 
 
+class Introduction(Managed, module="kubewright", name="Introduction"): ...
+
+
+class Enrolment(Managed, module="kubewright", name="Enrolment"): ...
+
+
+class Ticket(Managed, module="kubewright", name="Ticket"): ...
+
+
+class PoolSecrets(Managed, module="kubewright", name="Pool"): ...
+
+
 class Guard(Managed, module="kubewright", name="Guard"): ...
 
 
@@ -72,6 +84,8 @@ def _settings(blueprint: Blueprint, _: Marks) -> str:
         drain_force=config.drain.force,
         drain_on_upgrade=config.drain.on_upgrade,
         max_unavailable=config.max_unavailable,
+        kubeconfig=(config.join.kubeconfig or "") if config.join else "",
+        ca_hash=config.join.ca_cert_hash if config.join else "",
     ).model_dump_json()
 
 
@@ -96,6 +110,7 @@ class Scope:
         *,
         reaches: Nodes | None = None,
         keyring: pulumi.Output[str] | None = None,
+        token: pulumi.Output[str] | None = None,
         after: Any = (),
         protect: bool | None = None,
     ) -> Managed:
@@ -106,10 +121,10 @@ class Scope:
             props |= self.design.render(lambda blueprint: render(blueprint).plain())
         if "hosts" in props:
             props["hosts"] = _hide(props["hosts"])
-        if "hiddenObjects" in props:
-            props["hiddenObjects"] = pulumi.Output.secret(props["hiddenObjects"])
-        if "proxy" in props:
-            props["proxy"] = pulumi.Output.secret(props["proxy"])
+        if token is not None:
+            props["token"] = token
+        for key in props.keys() & {"hiddenObjects", "proxy", "token"}:
+            props[key] = pulumi.Output.secret(props[key])
         if reaches:
             logins = self.design.render(lambda blueprint: {"all": _connections(blueprint, reaches(blueprint))})
             props["connections"] = pulumi.Output.secret(logins["all"])
@@ -121,8 +136,8 @@ class Scope:
             depends_on=after or [],
             protect=protect,
             # So that a destroy needs no working API.
-            deleted_with=self.anchor if cls in (Membership, Manifests, Rotation) else None,
-            additional_secret_outputs=["secrets", "keyring", "connections", "hiddenObjects"],
+            deleted_with=self.anchor if cls in (Membership, Manifests, Rotation, PoolSecrets) else None,
+            additional_secret_outputs=["secrets", "keyring", "connections", "hiddenObjects", "token"],
         )
         return cls(Provider(), name, props, options)
 

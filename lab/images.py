@@ -40,6 +40,13 @@ def flannel_plugin(folder: Path, program: Path) -> None:
     write_image(folder / "flannel-cni-plugin.tar.gz", reference, {**_shell(), "flannel": program}, {"Cmd": ["sh"]})
 
 
+def component(folder: Path, reference: str, program: Path) -> None:
+    """One of those that kubeadm runs."""
+    tools = {**_shell(), **_iptables()} if program.name == "kube-proxy" else {}
+    members = {**tools, f"usr/local/bin/{program.name}": program, **_libraries(program)}
+    write_image(folder / f"{program.name}.tar.gz", reference, members, {})
+
+
 def _iptables() -> Members:
     root = debian.programs()
     folder = (root / _loader().lstrip("/")).parent

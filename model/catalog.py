@@ -111,6 +111,11 @@ def companions(kubernetes: str) -> Mapping[str, str]:
     return CATALOG[reached[-1] if reached else next(iter(CATALOG))]
 
 
+def proxy_image(kubernetes: str) -> str:
+    """Only nodes that kubeadm joins run kube-proxy as a pod."""
+    return f"registry.k8s.io/kube-proxy:v{kubernetes}"
+
+
 def images(kubernetes: str) -> dict[str, str]:
     """Upstream's reference for each image that kubewright itself runs."""
     row = companions(kubernetes)

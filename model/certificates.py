@@ -13,6 +13,7 @@ ADMINS = "kubewright:admins"
 KUBELET_CALLER = "kube-apiserver-kubelet-client"
 FRONT_PROXY = "front-proxy-client"
 LEAF_LIFE = timedelta(days=365)
+_LOCAL = ("localhost", "127.0.0.1")
 
 
 class Leaf(Record):
@@ -30,11 +31,10 @@ ADMIN = Leaf(subject="kubewright-admin", group=ADMINS)
 def leaves(config: ClusterConfig, node: Node) -> dict[str, Leaf]:
     """By file name below the PKI folder, without .crt or .key. A host gets only those that its units name."""
     own = [node.name, *node.addresses]
-    local = ["localhost", "127.0.0.1"]
     return {
-        "etcd/member": Leaf(subject=node.name, authority="etcd", names=[*own, *local]),
+        "etcd/member": Leaf(subject=node.name, authority="etcd", names=[*own, *_LOCAL]),
         "etcd/client": Leaf(subject="kubewright-etcd-client", authority="etcd"),
-        "apiserver": Leaf(subject="kube-apiserver", client=False, names=_api_names(config, node, [*own, *local])),
+        "apiserver": Leaf(subject="kube-apiserver", client=False, names=api_names(config, node)),
         "apiserver-etcd-client": Leaf(subject="kube-apiserver-etcd-client", authority="etcd"),
         "apiserver-kubelet-client": Leaf(subject=KUBELET_CALLER),
         "front-proxy-client": Leaf(subject=FRONT_PROXY, authority="front-proxy"),
@@ -48,13 +48,13 @@ def leaves(config: ClusterConfig, node: Node) -> dict[str, Leaf]:
     }
 
 
-def _api_names(config: ClusterConfig, node: Node, own: list[str]) -> list[str]:
+def api_names(config: ClusterConfig, node: Node) -> list[str]:
     service = ["kubernetes", "default", "svc", config.network.cluster_domain]
     names = [
         config.api.name,
         *(".".join(service[:count]) for count in range(1, 5)),
         *(str(ipaddress.ip_network(cidr)[1]) for cidr in config.network.service_ranges),
-        *own,
+        *(node.name, *node.addresses, *_LOCAL),
         # The operator reaches the API the way SSH does, which may be through NAT.
         *([node.host.lower()] if is_address(node.host) or "_" not in node.host else []),
         *filter(None, [config.api.front]),

@@ -3,7 +3,17 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, JsonValue, SecretStr, WithJsonSchema, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    SecretStr,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from kubewright.model.addons import Addons
 from kubewright.model.fields import (
@@ -27,6 +37,7 @@ from kubewright.model.fields import (
     matching,
 )
 from kubewright.model.hooks import Hooks
+from kubewright.model.joining import Join, PoolName, SelfJoin
 from kubewright.model.rotation import Rotation
 from kubewright.model.sources import Downloads, ImagePrefix, Images, Versions
 from kubewright.model.ssh import Connection, Ssh
@@ -40,6 +51,21 @@ Taint = Annotated[
     matching(_TAINT, "a taint such as dedicated=db:NoSchedule (or PreferNoSchedule, NoExecute)"),
     WithJsonSchema({"type": ["string", "object"]}),
 ]
+
+
+def _taints_as_text(taints: Any) -> Any:
+    def text(taint: Any) -> Any:
+        if not isinstance(taint, dict):
+            return taint
+        value = taint.get("value", "")
+        if not {"key", "effect"} <= set(taint) <= {"key", "value", "effect"} or not isinstance(value, str):
+            raise ValueError("a taint has key, effect and, if any, a value in quotes")
+        return f"{taint['key']}{f'={value}' if value else ''}:{taint['effect']}"
+
+    return [text(taint) for taint in taints] if isinstance(taints, list) else taints
+
+
+Taints = Annotated[list[Taint], BeforeValidator(_taints_as_text)]
 
 
 class Overrides(Section):
@@ -62,25 +88,12 @@ class Node(Section):
     """The node's IP in the cluster; for dual-stack, `IPV4,IPV6`. Default: `host`. Required where that is a name."""
     labels: dict[LabelKey, LabelValue] = {}
     """Labels of the Node."""
-    taints: list[Taint] = []
+    taints: Taints = []
     """Taints of the Node, each as `key=value:Effect` or as `{key, value, effect}`."""
     ssh: Ssh = Ssh()
     """This node's changes to the cluster's `ssh`."""
     overrides: Overrides = Overrides()
     """Applied after the cluster's `overrides`."""
-
-    @field_validator("taints", mode="before")
-    @classmethod
-    def _taints_as_text(cls, taints: Any) -> Any:
-        def text(taint: Any) -> Any:
-            if not isinstance(taint, dict):
-                return taint
-            value = taint.get("value", "")
-            if not {"key", "effect"} <= set(taint) <= {"key", "value", "effect"} or not isinstance(value, str):
-                raise ValueError("a taint has key, effect and, if any, a value in quotes")
-            return f"{taint['key']}{f'={value}' if value else ''}:{taint['effect']}"
-
-        return [text(taint) for taint in taints] if isinstance(taints, list) else taints
 
     @property
     def addresses(self) -> list[str]:
@@ -89,6 +102,21 @@ class Node(Section):
     @property
     def ip(self) -> str:
         return self.addresses[0]
+
+
+class Pool(Section):
+    """Workers that join by themselves. A change to any key but `tokenLifetime` changes the pool's user data."""
+
+    labels: dict[LabelKey, LabelValue] = {}
+    """Labels of its Nodes."""
+    taints: Taints = []
+    """Taints of its Nodes, written as for a listed node."""
+    overrides: Overrides = Overrides()
+    """Applied after the cluster's `overrides`."""
+    token_lifetime: Duration = "7d"
+    """How long its user data lets a host join. An `up` in the last third of that time extends it."""
+    revision: Annotated[int, Field(ge=1)] = 1
+    """Raise it for a new token and new user data: to replace the pool's VMs, or after `kubewright token revoke`."""
 
 
 class Network(Section):
@@ -273,7 +301,14 @@ class Authorities(Section):
 Check = Literal["system", "cgroups", "kernel", "memory", "disk", "clock", "address", "segment", "ports", "connections"]
 
 
+def _masters_or_join(schema: dict[str, Any]) -> None:
+    schema.pop("required")
+    schema["anyOf"] = [{"required": ["masters"]}, {"required": ["join"]}]
+
+
 class ClusterConfig(Section):
+    model_config = ConfigDict(json_schema_extra=_masters_or_join)
+
     name: Annotated[DnsName, Field(max_length=63)] | None = None
     """The cluster's name in kubeconfigs and in messages. Default: `PROJECT-STACK`."""
     versions: Versions = Versions()
@@ -332,10 +367,32 @@ class ClusterConfig(Section):
     """Your own commands, run on nodes before install, after join and before removal."""
     addons: Addons = {}
     """Your own manifests, kustomize folders and Helm charts, each under a name."""
-    masters: Annotated[list[Node], Field(min_length=1)]
-    """The nodes that run etcd and the control plane. The order means nothing."""
+    pools: dict[PoolName, Pool] = {}
+    """Workers that join by themselves from user data, each pool under a name."""
+    self_join: SelfJoin = SelfJoin()
+    """What nodes that join by themselves may do."""
+    join: Join | None = None
+    """In place of `masters`: the cluster that the workers join."""
+    masters: list[Node]
+    """The nodes that run etcd and the control plane. Required without `join`. The order means nothing."""
     workers: list[Node] = []
     """The other nodes. The order means nothing."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _workers_only(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or data.get("join") is None:
+            return data
+        network = data.get("network", {})
+        return {"masters": [], **data, "network": {"cni": "none", **network} if isinstance(network, dict) else network}
+
+    @field_validator("masters")
+    @classmethod
+    def _some_master(cls, masters: list[Node], info: ValidationInfo) -> list[Node]:
+        # A `join` that was refused is not in `data`.
+        if not masters and info.data.get("join", True) is None:
+            raise ValueError("must have at least 1 item")
+        return masters
 
     @field_validator("proxy")
     @classmethod
@@ -352,6 +409,10 @@ class ClusterConfig(Section):
     @property
     def balances_locally(self) -> bool:
         return len(self.masters) > 1 and not self.api.balancer
+
+    @property
+    def takes_self_joined(self) -> bool:
+        return bool(self.pools) or self.self_join.kubeadm
 
     def connection(self, node: Node) -> Connection:
         return Connection.of(node.name, node.host, self.ssh, node.ssh)

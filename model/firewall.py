@@ -1,17 +1,12 @@
 """What a host's firewall has to let through. Sources are subnets, so that one more worker changes no other node."""
 
-from collections.abc import Iterable
-from functools import cache
-from ipaddress import ip_address, ip_network
-
-from kubewright.model.config import ClusterConfig, Network, Node
+from kubewright.model.config import ClusterConfig, Network
 from kubewright.model.render.etcd import CLIENT_PORT, PEER_PORT
 from kubewright.model.render.node import KUBELET_PORT, PROXY_HEALTH_PORT
+from kubewright.model.subnets import subnets
 
 BGP_PORT = 179
 _TUNNELS = {"calico": "udp 4789", "flannel": "udp 8472"}
-# The program puts addresses from here in place of outputs that are unknown at preview.
-_PLACEHOLDERS = ip_network("240.0.0.0/4")
 
 
 def openings(config: ClusterConfig, *, master: bool) -> list[str]:
@@ -20,13 +15,14 @@ def openings(config: ClusterConfig, *, master: bool) -> list[str]:
         return []
     network = config.network
     between = [f"tcp {KUBELET_PORT}", f"tcp {PROXY_HEALTH_PORT}", *_pod_network(network)]
-    rules = [f"{subnet} {ports}" for subnet in _subnets(config, config.nodes) for ports in between]
+    sources = sorted({*subnets(config, config.nodes), *config.self_join.node_ranges})
+    rules = [f"{subnet} {ports}" for subnet in sources for ports in between]
     rules += [f"{pods} pods -" for pods in network.pod_ranges]
     rules += [f"any {protocol} {network.node_port_range}" for protocol in ("tcp", "udp")]
     if master:
-        rules += [f"{subnet} tcp {CLIENT_PORT}-{PEER_PORT}" for subnet in _subnets(config, config.masters)]
+        rules += [f"{subnet} tcp {CLIENT_PORT}-{PEER_PORT}" for subnet in subnets(config, config.masters)]
         rules.append(f"any tcp {config.api.port}")
-        rules += [f"{subnet} vrrp -" for subnet in _subnets(config, config.masters) if config.api.vip and "." in subnet]
+        rules += [f"{subnet} vrrp -" for subnet in subnets(config, config.masters) if config.api.vip and "." in subnet]
     return rules
 
 
@@ -42,17 +38,3 @@ def _pod_network(network: Network) -> list[str]:
         *(["ipip -"] if network.tunnel == "ipip" else []),
         *([_TUNNELS[network.cni]] if vxlan else []),
     ]
-
-
-def _subnets(config: ClusterConfig, nodes: Iterable[Node]) -> list[str]:
-    ranges = tuple(config.firewall.node_ranges)
-    return sorted({_subnet(address, ranges) for node in nodes for address in node.addresses} - {""})
-
-
-@cache
-def _subnet(address: str, ranges: tuple[str, ...]) -> str:
-    parsed = ip_address(address)
-    if parsed in _PLACEHOLDERS:
-        return ""
-    usual = str(ip_network(f"{address}/{24 if parsed.version == 4 else 64}", strict=False))
-    return next((span for span in ranges if parsed in ip_network(span)), usual)

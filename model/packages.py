@@ -40,6 +40,7 @@ _TABLE += [
     Package(command="haproxy", deb="haproxy", rpm="haproxy", service="haproxy"),
     Package(command="keepalived", deb="keepalived", rpm="keepalived", service="keepalived"),
     Package(command="curl|wget", deb="curl", rpm="curl"),
+    Package(command="curl", deb="curl", rpm="curl"),
 ]
 PACKAGES = {package.command: package for package in _TABLE}
 
@@ -50,4 +51,5 @@ def needed_commands(config: ClusterConfig, kubernetes: str, *, master: bool = Fa
     # From 1.32, kube-proxy clears connections through netlink.
     conntrack = ["conntrack"] if numbers(kubernetes) < (1, 32) else []
     endpoint = ["haproxy"] * config.balances_locally + ["keepalived"] * bool(master and config.api.vip)
-    return [*_ALWAYS, *proxy, *conntrack, *endpoint, *(["curl|wget"] if config.downloads.file_server else [])]
+    web = ["curl"] if config.join else ["curl|wget"] if config.downloads.file_server else []
+    return [*_ALWAYS, *proxy, *conntrack, *endpoint, *web]

@@ -17,4 +17,7 @@ ADMIN_CONF = f"{ETC}/admin.conf"
 BREAK_GLASS_CONF = f"{ETC}/break-glass.conf"
 TOKEN_SIGNER = f"{SETTINGS}/token-signer"
 ETCD_JOIN = f"{RUN}/etcd-join.env"
+# Of a node that joined with a token. Its kubelet writes the first, and they all go with kubewright's own records.
+OWN_KUBECONFIG = "/var/lib/kubewright/kubelet.conf"
+TOKEN_KUBECONFIG = "/var/lib/kubewright/bootstrap.conf"
 CRI_SOCKET = "unix:///run/containerd/containerd.sock"

@@ -4,6 +4,7 @@ from kubewright.model.certificates import AuthorityName
 from kubewright.model.hoststate import HostState
 from kubewright.model.record import Record
 from kubewright.model.requirements import Candidate, Requirements, Setup
+from kubewright.model.self_joined import Entrance
 from kubewright.model.upstream import Upstream
 
 SCHEMA_VERSION = 1
@@ -18,6 +19,9 @@ class Settings(Record):
     drain_force: bool = False
     drain_on_upgrade: bool = True
     max_unavailable: int = 1
+    kubeconfig: str = ""
+    """The operator's, for somebody else's cluster."""
+    ca_hash: str = ""
 
 
 class Props(Record):
@@ -47,10 +51,23 @@ class Rotation(Props):
     """Secret."""
 
 
+class Foreign(Record):
+    """Somebody else's cluster."""
+
+    endpoint: str
+    ca_hash: str
+    address: str = ""
+    kubelet_dir: str
+
+
 class Preflight(Props):
     nodes: dict[str, Candidate]
     requirements: Requirements
     fixed: dict[str, str]
+    entrance: Entrance | None = None
+    foreign: Foreign | None = None
+    token: str = ""
+    """Secret."""
 
 
 class Claim(Props):
@@ -97,6 +114,47 @@ class Membership(Props):
     await_ready: bool = False
 
 
+class Introduction(Props):
+    node: str
+    foreign: Foreign
+    token: str
+    """Secret."""
+    kubernetes: str
+    overridden: list[str] = []
+    """The kubelet's settings that the config sets, and that are therefore not taken from the cluster."""
+
+
+class Ticket(Props):
+    pool: str
+    revision: int
+    settings: str
+    servers: list[str]
+    """Those that would do. The provider keeps one, for as long as it is among them."""
+    keyring: str = ""
+    """Secret."""
+
+
+class Pool(Hosts):
+    """`hosts` holds one state, under the pool's name."""
+
+    cluster_name: str
+    server: str
+    ranges: list[str] = []
+    dual_stack: bool = False
+    follows: str = ""
+    """The API's name, where the hosts keep it on a master themselves."""
+    file_server: str
+    kubelet_dir: str
+    setup: Setup = Setup()
+    proxy: dict[str, str] = {}
+    """Secret."""
+    token: str = ""
+    """Secret."""
+    lifetime: int
+    expires: str = ""
+    """The provider sets it."""
+
+
 class DnsQuery(Record):
     server: str
     name: str
@@ -120,3 +178,8 @@ class Manifests(Props):
     limit: str = ""
     """The key of `timeouts` that bounds the wait for its workloads. Empty for no wait."""
     dns: DnsQuery | None = None
+    cluster_info: str = ""
+    """The server that `cluster-info` names, if that is among the objects. Its CA comes from the keyring."""
+    keyring: str = ""
+    """Secret."""
+    rotation: dict[str, str] = {}

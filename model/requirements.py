@@ -141,22 +141,36 @@ def host_setup(blueprint: Blueprint, node: Node) -> Setup:
     )
 
 
+def pool_setup(blueprint: Blueprint) -> Setup:
+    config = blueprint.config
+    commands = needed_commands(config, blueprint.release.versions["kubernetes"])
+    return Setup(
+        commands=[command for command in commands if command != "haproxy"],
+        firewall=config.firewall.mode,
+        openings=openings(config, master=False),
+    )
+
+
 def fixed_settings(blueprint: Blueprint) -> dict[str, str]:
     """Those that cannot change on a live cluster; `FIXED_BECAUSE` says why."""
     config = blueprint.config
-    return {
+    own = {"join.endpoint": config.join.endpoint if config.join else "none"}
+    own |= {"cgroupDriver": config.cgroup_driver}
+    own |= {f"dataDirs.{name}": path for name, path in config.data_dirs.model_dump().items()}
+    if config.join:
+        return own
+    return own | {
         "network.cni": config.network.cni,
         "network.encapsulation": config.network.tunnel,
         "network.podCidr": config.network.pod_cidr,
         "network.serviceCidr": config.network.service_cidr,
         "network.clusterDomain": config.network.cluster_domain,
-        "cgroupDriver": config.cgroup_driver,
         "api.port": str(config.api.port),
-        **{f"dataDirs.{name}": path for name, path in config.data_dirs.model_dump().items()},
     }
 
 
 FIXED_BECAUSE = {
+    "join.endpoint": "each kubelet keeps the cluster that it joined",
     "network.cni": "running pods are wired to the old network, and would be cut off from new ones",
     "network.encapsulation": "nodes that have changed over could not reach the pods of those that have not",
     "network.podCidr": "every node and pod holds addresses from the old range",

@@ -5,7 +5,8 @@ from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from itertools import combinations
 from pathlib import PurePosixPath
 
-from kubewright.model.config import ClusterConfig, Node
+from kubewright.model import join_rules
+from kubewright.model.config import ClusterConfig, Node, Pool
 from kubewright.model.fields import is_address
 
 KeyPath = tuple[str | int, ...]
@@ -69,10 +70,12 @@ def problems(config: ClusterConfig, doubted: Set[str] = frozenset()) -> Iterable
 
 def warnings(config: ClusterConfig) -> list[str]:
     found = []
-    if (count := len(config.masters)) % 2 == 0:
+    if (count := len(config.masters)) % 2 == 0 and count:
         found.append(f"{count} masters survive no more failures than {count - 1}: etcd needs a majority of them")
-    if config.schedule_on_masters is False and not config.workers:
+    if config.schedule_on_masters is False and not (config.workers or config.takes_self_joined):
         found.append("scheduleOnMasters is false and there is no worker, so ordinary pods have nowhere to run")
+    if config.self_join.kubeadm and not config.api.front:
+        found.append("without api.vip or api.balancer, nodes that kubeadm joins depend on one master's address")
     return found
 
 
@@ -231,14 +234,14 @@ def _own_settings(config: ClusterConfig) -> Iterator[Problem]:
         for flag in flags:
             if instead := _OWN_FLAGS.get(component, {}).get(flag):
                 yield ("extraArgs", component, flag), f"is set by kubewright, from {instead}"
-    holders: list[tuple[KeyPath, ClusterConfig | Node]] = [((), config), *_nodes(config)]
+    holders: list[tuple[KeyPath, ClusterConfig | Node | Pool]] = [((), config), *_nodes_and_pools(config)]
     for path, holder in holders:
         for key in {"root", "state"} & set(holder.overrides.containerd):
             yield (*path, "overrides", "containerd", key), "is set by kubewright; use dataDirs.containerd"
 
 
 def _taints(config: ClusterConfig) -> Iterator[Problem]:
-    for path, node in _nodes(config):
+    for path, node in _nodes_and_pools(config):
         halves = enumerate(taint.rpartition(":") for taint in node.taints)
         for repeat, first in _repeats(((index,), (pair.split("=")[0], effect)) for index, (pair, _, effect) in halves):
             yield (*path, "taints", *repeat), f"has the same key and effect as taints[{first[0]}]"
@@ -248,6 +251,12 @@ def _nodes(config: ClusterConfig) -> Iterator[tuple[KeyPath, Node]]:
     for key, nodes in (("masters", config.masters), ("workers", config.workers)):
         for index, node in enumerate(nodes):
             yield (key, index), node
+
+
+def _nodes_and_pools(config: ClusterConfig) -> Iterator[tuple[KeyPath, Node | Pool]]:
+    yield from _nodes(config)
+    for name, pool in config.pools.items():
+        yield ("pools", name), pool
 
 
 def _repeats(values: Iterable[tuple[KeyPath, Hashable]]) -> Iterator[tuple[KeyPath, KeyPath]]:
@@ -295,5 +304,7 @@ _RULES: list[tuple[Callable[[ClusterConfig], Iterable[Problem]], tuple[str, ...]
     (_own_settings, ()),
     (_vip, ("vip", "address", "podCidr", "serviceCidr")),
     (_taints, ()),
+    (join_rules.self_joining, ("fileServer", "downloads", "join", "podCidr")),
+    (join_rules.workers_only, ("kubeconfig",)),
     (lambda config: config.hooks.strangers({node.name for node in config.nodes}), ("masters", "workers")),
 ]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from kubewright.model import props, rotation
 from kubewright.model.errors import InputError, KubewrightError
+from kubewright.providers import stranding
 from kubewright.providers.kind import Kind, Step
 
 if TYPE_CHECKING:
@@ -96,6 +97,8 @@ async def _require_finished(step: Step[props.Authorities], keyring: "Keyring", k
             f"rotation.{key}: the stage {stage} has not reached every node, so nothing was changed\n"
             f"  Next: set it back to {stage}, and run 'pulumi up --refresh' until that succeeds"
         )
+    if stage == "reissue":
+        await stranding.before_drop(step.session.api(step.id), key, finished.at)
     if (key, stage) == (rotation.SERVICE_ACCOUNT_KEY, "reissue"):
         step.call.say("giving pods a minute to read their new tokens")
         await asyncio.sleep(min(finished.at - time.time(), 0) + _TOKEN_RELOAD)

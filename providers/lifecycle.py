@@ -17,7 +17,7 @@ from kubewright.providers.unknown import known
 
 _KINDS = {
     *("authorities", "preflight", "etcd", "controlplane", "manifests", "rotation", "guard"),
-    *("claim", "node", "membership"),
+    *("claim", "node", "membership", "introduction", "enrolment", "ticket", "pool"),
 }
 _MEMORY = {"memory", "secrets", "hostKeys", "unfinished"}
 _BOOKKEEPING = {"__provider", "schemaVersion"}

@@ -9,6 +9,7 @@ from kubewright.model import props
 from kubewright.model.documents import read_objects
 from kubewright.model.errors import KubewrightError, NodeError
 from kubewright.model.objects import Object, condition, from_key, key
+from kubewright.model.self_joined import NAMESPACE
 from kubewright.providers.kind import Kind, Step
 from kubewright.remote.together import attempts
 
@@ -80,11 +81,15 @@ class Manifests(Kind[props.Manifests]):
 
 
 def _wanted(step: ManifestsStep) -> list[Object]:
+    from kubewright.model.pki import Keyring
     from kubewright.model.render.upstream import fitted
+    from kubewright.model.tokens import cluster_info
 
     new = step.new
     wanted = [item for name, text in sorted(new.objects.items()) for item in read_objects(text, name)]
     wanted += [json.loads(text) for text in new.hidden_objects.values()]
+    if new.cluster_info:
+        wanted.append(cluster_info(new.cluster_info, Keyring.model_validate_json(new.keyring).trusted("kubernetes")))
     if new.upstream:
         path = step.session.assets.locate(new.upstream.sha256).path
         wanted += fitted(path.read_bytes(), str(path), new.upstream)
@@ -121,7 +126,8 @@ async def _remove(step: ManifestsStep, doomed: list[Object]) -> None:
 async def _refuse_data_loss(step: ManifestsStep, doomed: list[Object]) -> None:
     from kubewright.remote.removal import bystanders
 
-    name = step.new.addon or (step.new.upstream.name if step.new.upstream else "coredns")
+    own = "joining" if f"Namespace//{NAMESPACE}" in step.memory.get("applied", {}) else "coredns"
+    name = step.new.addon or (step.new.upstream.name if step.new.upstream else own)
     if step.new.delete_data or name in os.environ.get(DELETE_DATA, "").replace(",", " ").split():
         return
     if held := await bystanders(step.api(), doomed):

@@ -1,7 +1,7 @@
 """A node as the API knows it: its labels and taints. Deleting it drains the node, then deletes the Node."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kubewright.model import props
 from kubewright.model.errors import NodeError
@@ -10,6 +10,9 @@ from kubewright.model.render.node import taint_object
 from kubewright.providers.kind import Kind, Step
 from kubewright.providers.session import abandon_advice, is_abandoned
 from kubewright.remote.together import attempts
+
+if TYPE_CHECKING:
+    from kubewright.remote.api import Api
 
 _DELETED = "the Node does not exist"
 _NUDGE_AFTER = 10
@@ -44,10 +47,13 @@ def node_patch(node: dict[str, Any], new: props.Membership, labels: list[str], t
 class Membership(Kind[props.Membership]):
     schema = props.Membership
 
+    def api(self, step: Step[props.Membership]) -> "Api":
+        return step.api()
+
     async def apply(self, step: Step[props.Membership]) -> None:
         from kubewright.remote.drain import uncordon
 
-        new, api = step.new, step.api()
+        new, api = step.new, self.api(step)
         labels = step.memory["labels"] = sorted({*step.memory.get("labels", []), *new.labels})
         taints = step.memory["taints"] = sorted({*step.memory.get("taints", []), *new.taints})
         while True:
@@ -72,19 +78,19 @@ class Membership(Kind[props.Membership]):
             node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": spec}
             # It fails where the kubelet has registered in the meantime.
             await api.attempt(f"create Node {name}", "create", "--filename=-", stdin=json.dumps(node))
-        await _restart_kubelet(step, name)
+        await restart_kubelet(step, name)
 
     async def _registered(self, step: Step[props.Membership]) -> dict[str, Any]:
-        name, nudged = step.new.node, False
-        if step.old and _DELETED in step.old.drift and not await step.api().get("node", name):
+        name, api, nudged = step.new.node, self.api(step), False
+        if step.old and _DELETED in step.old.drift and not await api.get("node", name):
             await self._bring_back(step)
         async for waited in attempts(step.limit("node")):
-            if node := await step.api().get("node", name):
+            if node := await api.get("node", name):
                 return node
             step.call.say(f"{name}: waiting for the kubelet to register")
             if waited > _NUDGE_AFTER and not nudged:
                 nudged = True
-                await _restart_kubelet(step, name)
+                await restart_kubelet(step, name)
         cause = f"the kubelet has not registered after {step.limit('node')}s"
         advice = "check that this node reaches the masters' API port, or raise timeouts.node"
         raise NodeError(name, "join", cause, advice, await _kubelet_log(step, name))
@@ -92,7 +98,7 @@ class Membership(Kind[props.Membership]):
     async def read(self, step: Step[props.Membership]) -> dict[str, Any]:
         from kubewright.remote.drain import CORDONED
 
-        node = await step.api().get("node", step.new.node)
+        node = await self.api(step).get("node", step.new.node)
         if not node:
             return {"drift": [_DELETED]}
         patch = node_patch(node, step.new, [], [])
@@ -120,7 +126,7 @@ class Membership(Kind[props.Membership]):
         await api.kubectl(f"delete Node {name}", "delete", "node", name, "--ignore-not-found")
 
 
-async def _restart_kubelet(step: Step[Any], name: str) -> None:
+async def restart_kubelet(step: Step[Any], name: str) -> None:
     """A kubelet registers only as it starts, so a Node that was deleted needs this to come back."""
     await step.host(name).run("restart the kubelet", [("systemctl", "restart", "kubelet.service")])
 

@@ -9,6 +9,7 @@ from kubewright.model import props
 from kubewright.model.errors import InputError, KubewrightError, NodeError
 from kubewright.model.requirements import FIXED_BECAUSE
 from kubewright.model.upgrades import illegal_steps
+from kubewright.providers import introduction, stranding
 from kubewright.providers.claim import moved_to_blank
 from kubewright.providers.kind import Kind, Step
 from kubewright.providers.session import is_abandoned
@@ -80,11 +81,18 @@ class Preflight(Kind[props.Preflight]):
             for host in (host for host in hosts if host.name in facts and facts[host.name].claim):
                 for cause, advice in illegal_steps(await running_versions(host), new.requirements.versions):
                     reports.append(str(NodeError(host.name, "versions", cause, advice)))
+        reports += await stranding.by_config(step)
+        if new.foreign:
+            ours = [host for host in hosts if host.name in facts and survey.may_use(host.name, facts[host.name])]
+            reports += await introduction.obstacles(
+                step, [one for one in ours if "curl" not in facts[one.name].missing_tools]
+            )
         if not step.session.settings.file_server:
             for architecture in sorted({found.architecture for found in facts.values()}):
                 reports += step.session.assets.problems(new.requirements.assets.get(architecture, []))
         if reports:
             raise KubewrightError("\n".join(["no host was changed, because:", *dict.fromkeys(reports)]))
+        await stranding.announce_masters(step)
 
     async def read(self, step: Step[props.Preflight]) -> dict[str, Any]:
         """Logs in only to pick up a host key that has been trusted anew. The claims report what is wrong."""

@@ -63,7 +63,8 @@ class Session:
 
     def __init__(self, settings: Settings, masters: Mapping[str, str]) -> None:
         self.settings, self._masters = settings, masters
-        self.has_masters = bool(masters)
+        self.has_masters = bool(masters or settings.kubeconfig)
+        """Its own, or somebody else's that the operator may use."""
         self.gate = Gate(settings.max_unavailable)
         self._lock = threading.RLock()
         self._pool: Pool | None = None
@@ -106,10 +107,18 @@ class Session:
     def api(self, cluster: str, *, break_glass: bool = False) -> "Api":
         from kubewright.remote.api import Api
 
+        if self.settings.kubeconfig:
+            return self._operator_api
         if (cluster, break_glass) not in self._apis:
             masters = [self.host(connection, cluster) for connection in self._masters.values()]
             self._apis[cluster, break_glass] = Api(masters, paths.BREAK_GLASS_CONF if break_glass else paths.ADMIN_CONF)
         return self._apis[cluster, break_glass]
+
+    @cached_property
+    def _operator_api(self) -> "Api":
+        from kubewright.remote.operator_api import OperatorApi
+
+        return OperatorApi(self.settings.kubeconfig, self.settings.ca_hash)
 
     @cached_property
     def assets(self) -> "Assets":

@@ -13,7 +13,11 @@ _SERVER_GONE = ("connection refused", "was refused", "Unable to connect to the s
 
 
 class Api:
-    def __init__(self, masters: list[Host], kubeconfig: str = paths.ADMIN_CONF) -> None:
+    def __init__(
+        self, masters: list[Host], kubeconfig: str = paths.ADMIN_CONF, probe: str = paths.BREAK_GLASS_CONF
+    ) -> None:
+        """`probe` is the kubeconfig with which a host is asked whether its API server is ready."""
+        self._probe = probe
         self._masters, self._kubeconfig = sorted(masters, key=lambda host: host.name), kubeconfig
         self._chosen: Host | None = None
 
@@ -23,7 +27,7 @@ class Api:
         problems: dict[str, str] = {}
         ready = (
             paths.KUBECTL,
-            f"--kubeconfig={paths.BREAK_GLASS_CONF}",
+            f"--kubeconfig={self._probe}",
             "--request-timeout=5s",
             "get",
             "--raw=/readyz",

@@ -22,7 +22,7 @@ class BlankHost(NodeError):
 
 
 @cache
-def _script(name: str) -> str:
+def script_text(name: str) -> str:
     text = (resources.files("kubewright.remote") / "scripts" / f"{name}.sh").read_text(encoding="utf-8")
     return re.sub(r"(?m)^ *#.*\n", "", text)
 
@@ -45,7 +45,7 @@ class Host:
         """Run the calls until one fails. Only a failure that a script explains is raised."""
         guard: list[Call] = [("own", self._cluster, self.name)] if self._cluster else []
         lines = [shlex.join(str(word) for word in call) for call in [*guard, *calls]]
-        text = "\n".join([_script("lib"), _script(script) if script else "", *lines, ""])
+        text = "\n".join([script_text("lib"), script_text(script) if script else "", *lines, ""])
         result = await self.shell.run(text, stdin=stdin, timeout=timeout, output=output)
         if result.status and (
             told := re.search(r"(?ms)^kubewright-cause: (.*?)\nkubewright-advice: (.*?)$", result.stderr)

@@ -44,9 +44,9 @@ async def apply(
     for item in objects:
         item["metadata"]["annotations"] = (item["metadata"].get("annotations") or {}) | {OWNER: owner_id}
     native = [item for item in objects if not is_custom(item)]
-    await _send(api, [item for item in native if item["kind"] in ("Namespace", CRD)])
+    await send(api, [item for item in native if item["kind"] in ("Namespace", CRD)])
     await _established(api, [item for item in native if item["kind"] == CRD])
-    await _send(api, sorted((item for item in native if item["kind"] not in ("Namespace", CRD)), key=_rank))
+    await send(api, sorted((item for item in native if item["kind"] not in ("Namespace", CRD)), key=_rank))
     custom = [item for item in objects if is_custom(item)]
     if await _refusal(api, custom) is None:
         return
@@ -65,7 +65,7 @@ def _rank(item: Object) -> int:
 
 async def _refusal(api: Api, objects: list[Object]) -> NodeError | None:
     try:
-        await _send(api, objects)
+        await send(api, objects)
     except NodeError as error:
         if not any(sign in str(error) for sign in _NOT_YET):
             raise
@@ -73,7 +73,7 @@ async def _refusal(api: Api, objects: list[Object]) -> NodeError | None:
     return None
 
 
-async def _send(api: Api, objects: list[Object]) -> None:
+async def send(api: Api, objects: list[Object]) -> None:
     if not objects:
         return
     arguments = ("apply", "--server-side", "--force-conflicts", "--field-manager=kubewright", "--filename=-")
@@ -102,4 +102,4 @@ async def _established(api: Api, definitions: list[Object]) -> None:
 async def ensure_namespace(api: Api, name: str) -> None:
     """It belongs to nobody, so several add-ons can share it and none removes it."""
     if not await api.get("namespace", name):
-        await _send(api, [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}])
+        await send(api, [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}])

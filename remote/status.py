@@ -10,6 +10,7 @@ from cryptography import x509
 
 from kubewright.model.errors import KubewrightError, NodeError
 from kubewright.model.objects import is_ready
+from kubewright.model.self_joined import POOL
 from kubewright.remote.api import Api
 from kubewright.remote.etcd import Member
 from kubewright.remote.host import Call, Host
@@ -49,6 +50,7 @@ async def node_status(api: Api) -> dict[str, Report] | None:
             "ready": is_ready(node),
             "kubelet": node["status"]["nodeInfo"]["kubeletVersion"],
             "runtime": node["status"]["nodeInfo"]["containerRuntimeVersion"],
+            "pool": node["metadata"].get("labels", {}).get(POOL),
         }
         for node in nodes
     }

@@ -33,6 +33,7 @@ class Verification:
         self._namespace = f"kubewright-verify-{secrets.token_hex(3)}"
         self._created = self._no_image = False
         self._pods: list[Object] = []
+        self._registered: set[str] = set()
         self._slots = asyncio.Semaphore(_AT_ONCE)
 
     async def run(self) -> None:
@@ -72,6 +73,8 @@ class Verification:
 
     async def _nodes(self) -> list[str]:
         nodes = {node["metadata"]["name"]: node for node in await self._api.items("nodes")}
+        # The stack does not list those that joined by themselves.
+        self._registered = set(nodes)
         return [f"{name} is not registered" for name in self._subject.nodes if name not in nodes] + [
             f"{name}: {condition(node, 'Ready').get('message', 'no status')}"
             for name, node in nodes.items()
@@ -103,7 +106,7 @@ class Verification:
             for status in pod["status"].get("containerStatuses", [])
         }
         self._no_image = not self._subject.probe_is_bundled and any(why in _NO_IMAGE for why in waiting.values())
-        missing = [] if self._no_image else sorted({*self._subject.nodes, *waiting} - set(map(_node, self._pods)))
+        missing = [] if self._no_image else sorted({*self._registered, *waiting} - set(map(_node, self._pods)))
         return [f"{name}: {waiting.get(name) or 'no pod'}" for name in missing]
 
     async def _each(self, test: Callable[[Object], Awaitable[str]]) -> list[str]:

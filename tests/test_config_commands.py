@@ -139,7 +139,8 @@ def test_the_selected_stack_is_merged_over_the_file(tmp_path, monkeypatch):
 def test_schema(kubewright):
     code, out, _ = kubewright("schema")
     schema = json.loads(out)
-    assert (code, schema["required"], schema["additionalProperties"]) == (0, ["masters"], False)
+    assert (code, schema["additionalProperties"]) == (0, False)
+    assert schema["anyOf"] == [{"required": ["masters"]}, {"required": ["join"]}]
     assert {"type": "null"} in schema["properties"]["workers"]["anyOf"]
 
 

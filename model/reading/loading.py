@@ -40,7 +40,7 @@ def stack_layers(cluster: Document, file: str | None, folder: Path) -> tuple[lis
     """What a stack's config is made of, the lowest first, and the folder that its relative paths start from."""
     if not isinstance(cluster.root, Mapping | None):
         raise InputError(f"{cluster.origin}: must be a mapping; to name a file, use {FILE_KEY}")
-    if cluster.root and "masters" in cluster.root and not file:
+    if cluster.root and ("masters" in cluster.root or {"join", "workers"} <= {*cluster.root}) and not file:
         return [cluster], folder.as_posix()
     path = folder / _expanded((file or DEFAULT_FILE).replace("\\", "/"))
     if file or path.exists():

@@ -24,6 +24,8 @@ class Blueprint:
     addons: dict[str, list[Object]] = field(default_factory=dict)
     registry_cas: dict[str, str] = field(default_factory=dict)
     """PEM text, by the registry's host."""
+    for_pool: bool = False
+    """What is being rendered is for a host that joins by itself."""
 
     @cached_property
     def nodes(self) -> dict[str, Node]:
@@ -41,6 +43,10 @@ class Blueprint:
     def masters_take_workloads(self) -> bool:
         chosen = self.config.schedule_on_masters
         return chosen if chosen is not None else len(self.config.masters) == 1 or not self.config.workers
+
+    @property
+    def joins_by_token(self) -> bool:
+        return self.for_pool or bool(self.config.join)
 
     @property
     def dns_address(self) -> str:
@@ -66,12 +72,26 @@ class Blueprint:
             return balancer
         return "127.0.0.1" if self.config.balances_locally else self.masters[0].ip
 
+    @property
+    def entry_points(self) -> list[str]:
+        """Where a host that has nothing of ours yet can reach the API."""
+        api = self.config.api
+        return [self.endpoint] if api.front else [url(node.ip, api.port) for node in self.masters]
+
+    @property
+    def pool_api(self) -> str:
+        """With no address that outlasts a master, a pool's hosts keep the API's name on one that answers."""
+        api = self.config.api
+        return self.endpoint if api.front else url(api.name, api.port)
+
     def master_endpoint(self, master: Node) -> str:
         return url(master.ip if "_" in master.host else master.host.lower(), self.config.api.port)
 
     @property
     def endpoint(self) -> str:
         api = self.config.api
+        if self.config.join:
+            return self.config.join.endpoint
         return url(api.front, api.balancer_port or api.port) if api.front else self.master_endpoint(self.masters[0])
 
     @property

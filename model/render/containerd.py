@@ -61,6 +61,7 @@ def proxy_variables(config: ClusterConfig) -> dict[str, str]:
     network = config.network
     direct = ["localhost", "127.0.0.0/8", "::1", *sorted(subnets), *network.pod_ranges, *network.service_ranges]
     direct += [
+        *config.self_join.node_ranges,
         *filter(None, [config.api.front]),
         config.api.name,
         ".svc",

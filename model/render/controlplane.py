@@ -9,6 +9,7 @@ from kubewright.model.hoststate import HostState
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.endpoint import floating_address
 from kubewright.model.render.etcd import LOCAL
+from kubewright.model.render.joining import approver
 from kubewright.model.render.part import Files, Part, http_check
 from kubewright.model.render.text import flags, to_yaml
 
@@ -44,6 +45,8 @@ def control_plane(blueprint: Blueprint, node: Node) -> HostState:
     _client_of_api(part, "scheduler", SCHEDULER_PORT, part.files("kube-scheduler"), {})
     if vip := part.config.api.vip:
         floating_address(part, vip)
+    if part.config.takes_self_joined:
+        approver(part)
     return part.finish()
 
 
@@ -81,6 +84,8 @@ def _api_server(part: Part) -> None:
         # Without this, open watches keep a stopping server alive for a minute.
         "shutdown-watch-termination-grace-period": "2s",
     }
+    if config.takes_self_joined:
+        ours["enable-bootstrap-token-auth"] = "true"
     if len(config.masters) > 1:
         # It reports itself unready first, so that balancers and the floating address move on while it still serves.
         ours["shutdown-delay-duration"] = "4s"

@@ -43,6 +43,14 @@ def local_balancer(part: Part) -> None:
     )
 
 
+def follower(part: Part) -> None:
+    """For a pool's host, which no `up` tells of new masters."""
+    config, files = part.config, part.files("kubewright-follow")
+    certificate = f"{config.data_dirs.kubelet}/pki/kubelet-client-current.pem"
+    command = [files.script("follow.sh"), config.api.name, str(config.api.port), certificate]
+    files.run("Keep the API's name on a master that answers", command, stage=3, after=["kubewright-host.service"])
+
+
 def floating_address(part: Part, vip: str) -> None:
     """By multicast, so that no master's config names another, and one that is leaving still hears the rest."""
     files, run = part.files("kubewright-keepalived"), "/run/kubewright-keepalived"

@@ -23,6 +23,17 @@ def host_kubeconfig(server: str, ca: str, user: str, certificate: str, key: str)
     return _kubeconfig({"kubernetes": cluster}, user, {"client-certificate": certificate, "client-key": key})
 
 
+def token_kubeconfig(server: str, ca: str, token: str) -> str:
+    return _kubeconfig({"kubernetes": {"server": server, "certificate-authority": ca}}, "bootstrap", {"token": token})
+
+
+def pod_kubeconfig(server: str) -> str:
+    """For a pod that cannot use the API's Service."""
+    folder = "/var/run/secrets/kubernetes.io/serviceaccount"
+    cluster = {"server": server, "certificate-authority": f"{folder}/ca.crt"}
+    return _kubeconfig({"kubernetes": cluster}, "pod", {"tokenFile": f"{folder}/token"})
+
+
 def portable_kubeconfig(servers: dict[str, str], ca: str, user: str, certificate: str, key: str) -> str:
     """One context for each server, the first being current."""
 

@@ -1,16 +1,18 @@
 """What runs on every node, masters too: the prepared host, the runtime, the kubelet and kube-proxy."""
 
+from typing import Any
+
 from kubewright.model import paths
-from kubewright.model.config import Node
+from kubewright.model.config import ClusterConfig, Node
 from kubewright.model.hoststate import HostState
 from kubewright.model.render import containerd, endpoint, preparation
 from kubewright.model.render.blueprint import Blueprint
-from kubewright.model.render.part import Part, http_check
+from kubewright.model.render.part import Files, Part, http_check
 from kubewright.model.render.text import exec_line, flags, merge, to_yaml
 
 KUBELET_PORT, KUBELET_HEALTH_PORT, PROXY_METRICS_PORT, PROXY_HEALTH_PORT = 10250, 10248, 10249, 10256
 MASTER_ROLE = "node-role.kubernetes.io/control-plane"
-_KUBELET_API = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
+KUBELET_API = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
 _PROXY_CONF = f"{paths.ETC}/kube-proxy.conf"
 _CNI_SCRATCH = {
     "calico": ["/var/lib/calico", "/var/log/calico", "/run/calico", "/run/nodeagent"],
@@ -34,19 +36,59 @@ def taint_object(taint: str) -> dict[str, str]:
 
 
 def node_state(blueprint: Blueprint, node: Node) -> HostState:
-    part = Part(blueprint, node)
+    part, config = Part(blueprint, node), blueprint.config
     tools = part.files()
     tools.program("k8s", "kubectl")
-    tools.state.trees |= dict.fromkeys(_CNI_SCRATCH.get(part.config.network.cni, []), "scratch")
+    # Somebody else's cluster may run any of them.
+    for cni in _CNI_SCRATCH if config.join else [config.network.cni]:
+        tools.state.trees |= dict.fromkeys(_CNI_SCRATCH.get(cni, []), "scratch")
+    if config.join:
+        # Its Node is looked after with its own kubectl.
+        tools.state.trees["/root/.kube/cache"] = "scratch"
     preparation.prepare(part)
     containerd.runtime(part)
-    if part.config.balances_locally:
+    if blueprint.for_pool and not config.api.front:
+        endpoint.follower(part)
+    elif config.balances_locally and not blueprint.for_pool:
         endpoint.local_balancer(part)
     _kubelet(part)
-    _kube_proxy(part)
-    if part.config.network.cni == "bridge":
+    if not config.join:
+        _kube_proxy(part)
+    if config.network.cni == "bridge":
         _pod_routes(part)
     return part.finish(takes_loose_files=True)
+
+
+def kubelet_settings(blueprint: Blueprint, ca: str) -> dict[str, Any]:
+    """Those that hold however a node was installed."""
+    return KUBELET_API | {
+        "authentication": {"anonymous": {"enabled": False}, "webhook": {"enabled": True}, "x509": {"clientCAFile": ca}},
+        "authorization": {"mode": "Webhook"},
+        "cgroupDriver": blueprint.config.cgroup_driver,
+        "clusterDNS": [blueprint.dns_address],
+        "clusterDomain": blueprint.config.network.cluster_domain,
+        "healthzPort": KUBELET_HEALTH_PORT,
+        "rotateCertificates": True,
+    }
+
+
+def proxy_settings(config: ClusterConfig, kubeconfig: str) -> dict[str, Any]:
+    return {
+        "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
+        "kind": "KubeProxyConfiguration",
+        "clientConnection": {"kubeconfig": kubeconfig},
+        "clusterCIDR": config.network.pod_cidr,
+        "healthzBindAddress": f"0.0.0.0:{PROXY_HEALTH_PORT}",
+        "mode": config.network.proxy_mode,
+    }
+
+
+def _kubeconfig(part: Part, files: Files, path: str, identity: str) -> str:
+    """A node that joins with a token has one identity, which its kubelet obtains."""
+    if part.blueprint.joins_by_token:
+        files.ca()
+        return paths.OWN_KUBECONFIG
+    return files.kubeconfig(path, identity, part.blueprint.node_api)
 
 
 def _kubelet(part: Part) -> None:
@@ -57,39 +99,29 @@ def _kubelet(part: Part) -> None:
         ["/var/lib/kubelet", "/var/log/pods", "/var/log/containers", "/usr/libexec/kubernetes"], "scratch"
     )
     files.state.trees[root] = "data"
-    certificate, key = files.certificate("kubelet")
-    # The kubelet does not read it. A restart is what makes it fetch new tokens for its pods.
-    files.key(paths.TOKEN_SIGNER, "token-signer")
-    ours = _KUBELET_API | {
-        "authentication": {
-            "anonymous": {"enabled": False},
-            "webhook": {"enabled": True},
-            "x509": {"clientCAFile": files.ca()},
-        },
-        "authorization": {"mode": "Webhook"},
-        "cgroupDriver": config.cgroup_driver,
-        "clusterDNS": [blueprint.dns_address],
-        "clusterDomain": config.network.cluster_domain,
-        "containerRuntimeEndpoint": paths.CRI_SOCKET,
-        "healthzPort": KUBELET_HEALTH_PORT,
-        "resolvConf": f"{paths.RUN}/resolv.conf",
-        "rotateCertificates": True,
-        "tlsCertFile": certificate,
-        "tlsPrivateKeyFile": key,
-    }
+    ours = kubelet_settings(blueprint, files.ca())
+    ours |= {"containerRuntimeEndpoint": paths.CRI_SOCKET, "resolvConf": f"{paths.RUN}/resolv.conf"}
+    if blueprint.for_pool:
+        ours["serverTLSBootstrap"] = True
+    elif not config.join:
+        ours["tlsCertFile"], ours["tlsPrivateKeyFile"] = files.certificate("kubelet")
+        # The kubelet does not read it. A restart is what makes it fetch new tokens for its pods.
+        files.key(paths.TOKEN_SIGNER, "token-signer")
     settings = merge(ours, config.overrides.kubelet, node.overrides.kubelet)
     # Read only when the Node is created, so that no pod slips on before its taints. A change restarts nothing.
-    registration = _KUBELET_API | {"registerWithTaints": [taint_object(taint) for taint in taints(blueprint, node)]}
+    registration = KUBELET_API | {"registerWithTaints": [taint_object(taint) for taint in taints(blueprint, node)]}
     part.files().text(f"{paths.ETC}/kubelet.conf.d/10-registration.conf", to_yaml(registration))
     arguments = {
         "config": files.text(f"{paths.ETC}/kubelet.yaml", to_yaml(settings)),
         "config-dir": f"{paths.ETC}/kubelet.conf.d",
-        "kubeconfig": files.kubeconfig(f"{paths.ETC}/kubelet.conf", "kubelet-client", blueprint.node_api),
+        "kubeconfig": _kubeconfig(part, files, f"{paths.ETC}/kubelet.conf", "kubelet-client"),
         "hostname-override": node.name,
         "node-ip": ",".join(node.addresses),
         "root-dir": root,
         "cert-dir": f"{root}/pki",
     }
+    if blueprint.joins_by_token:
+        arguments["bootstrap-kubeconfig"] = paths.TOKEN_KUBECONFIG
     health = settings.get("healthzPort", KUBELET_HEALTH_PORT)
     files.run(
         "Kubernetes kubelet",
@@ -103,15 +135,7 @@ def _kubelet(part: Part) -> None:
 
 def _kube_proxy(part: Part) -> None:
     config, node, files = part.config, part.node, part.files("kube-proxy")
-    ours = {
-        "apiVersion": "kubeproxy.config.k8s.io/v1alpha1",
-        "kind": "KubeProxyConfiguration",
-        "clientConnection": {"kubeconfig": files.kubeconfig(_PROXY_CONF, "kube-proxy", part.blueprint.node_api)},
-        "clusterCIDR": config.network.pod_cidr,
-        "healthzBindAddress": f"0.0.0.0:{PROXY_HEALTH_PORT}",
-        "hostnameOverride": node.name,
-        "mode": config.network.proxy_mode,
-    }
+    ours = proxy_settings(config, _kubeconfig(part, files, _PROXY_CONF, "kube-proxy")) | {"hostnameOverride": node.name}
     settings = merge(ours, config.overrides.kube_proxy, node.overrides.kube_proxy)
     health = str(settings.get("healthzBindAddress", ours["healthzBindAddress"])).replace("0.0.0.0:", "127.0.0.1:")
     arguments = {"config": files.text(f"{paths.ETC}/kube-proxy.yaml", to_yaml(settings))}
@@ -127,7 +151,7 @@ def _kube_proxy(part: Part) -> None:
 def _pod_routes(part: Part) -> None:
     network, node, files = part.config.network, part.node, part.files("kubewright-routes")
     # kube-proxy's identity, because a kubelet may not list Nodes.
-    kubeconfig = files.kubeconfig(_PROXY_CONF, "kube-proxy", part.blueprint.node_api)
+    kubeconfig = _kubeconfig(part, files, _PROXY_CONF, "kube-proxy")
     files.run(
         "Routes to the pods of other nodes",
         [files.script("routes.sh"), kubeconfig, node.name, node.ip, str(network.mtu or "auto"), *network.pod_ranges],

@@ -22,7 +22,10 @@ def sysctls(config: ClusterConfig) -> list[str]:
 
 def prepare(part: Part) -> None:
     config, blueprint, files = part.config, part.blueprint, part.files(UNIT)
-    known = {node.name: node.ip for node in [part.node, *blueprint.masters]} | {config.api.name: blueprint.api_address}
+    known = {part.node.name: part.node.ip}
+    # Nothing would tell such a node of a new master. Its entry for the API is in /var/lib/kubewright/api-hosts.
+    if not blueprint.joins_by_token:
+        known |= {node.name: node.ip for node in blueprint.masters} | {config.api.name: blueprint.api_address}
 
     files.text("/etc/hostname", f"{part.node.name}\n")
     files.text("/etc/modules-load.d/kubewright.conf", lines(kernel_modules(config)))

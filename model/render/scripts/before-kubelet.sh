@@ -6,8 +6,9 @@ set -eu
 /usr/local/lib/kubewright/swap-off.sh
 
 # The kubelet prefers the certificate that it renewed itself, even once that has expired or its CA is gone.
-issued=$(cksum </etc/kubernetes/pki/kubelet-client.crt)
-if [ "$issued" != "$(cat "$1/issued" 2>/dev/null)" ]; then
+# One that joined with a token has no other.
+given=/etc/kubernetes/pki/kubelet-client.crt
+if [ -e "$given" ] && issued=$(cksum <"$given") && [ "$issued" != "$(cat "$1/issued" 2>/dev/null)" ]; then
     mkdir -p "$1"
     rm -f "$1"/kubelet-client-*.pem
     echo "$issued" >"$1/issued"

@@ -31,7 +31,7 @@ note chains chains
 note links links
 
 [ "$(uname -n)" = "$(cat /etc/hostname)" ] || hostname -F /etc/hostname || hostnamectl set-hostname "$(cat /etc/hostname)"
-block /etc/hosts </etc/kubewright/hosts || [ $? = 3 ]
+{ cat /etc/kubewright/hosts && cat /var/lib/kubewright/api-hosts 2>/dev/null; } | block /etc/hosts || [ $? = 3 ]
 /usr/local/lib/kubewright/swap-off.sh
 while IFS='=' read -r key value; do echo "$value" >"/proc/sys/$(echo "$key" | tr . /)"; done <"$sysctls"
 

@@ -7,7 +7,7 @@ ranges=$* run=/run/kubewright-routes
 proto=107 # Marks the routes as ours.
 [ "$mtu" != auto ] || mtu=$(cat "/sys/class/net/$(ip -o addr show to "$address" | awk '{print $2; exit}')/mtu")
 
-nodes() { /usr/local/bin/kubectl --kubeconfig="$kubeconfig" --cache-dir="$run/cache" get nodes "$@"; }
+nodes() { kubectl --kubeconfig="$kubeconfig" --cache-dir="$run/cache" get nodes "$@"; }
 row() { printf '{%s.metadata.name}|{%s.spec.podCIDRs[*]}|{%s.status.addresses[?(@.type=="InternalIP")].address}{"\\n"}' "$1" "$1" "$1"; }
 family() { case $1 in *:*) echo 6 ;; *) echo 4 ;; esac }
 

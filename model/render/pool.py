@@ -1,0 +1,42 @@
+"""A pool: what each of its hosts should hold, and the user data that makes a host fetch that."""
+
+import json
+import re
+import shlex
+from dataclasses import replace
+
+from kubewright.model.config import Node
+from kubewright.model.hoststate import HostState
+from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.render.node import node_state
+from kubewright.model.render.text import script, to_yaml
+
+# The host fills these in. Each is quoted in YAML, and needs no quotes in a unit.
+NAME, ADDRESS, ADDRESS6 = "@KUBEWRIGHT_NAME@", "@KUBEWRIGHT_ADDRESS@", "@KUBEWRIGHT_ADDRESS6@"
+_SCRIPT = "/var/lib/cloud/kubewright-join.sh"
+
+
+def member_state(blueprint: Blueprint, name: str) -> HostState:
+    """A worker's, for a host whose name and address are not known."""
+    config, pool = blueprint.config, blueprint.config.pools[name]
+    address = f"{ADDRESS},{ADDRESS6}" if config.network.dual_stack else ADDRESS
+    node = Node.model_construct(name=NAME, host=ADDRESS, address=address, taints=pool.taints, overrides=pool.overrides)
+    return node_state(replace(blueprint, for_pool=True), node)
+
+
+def settings(blueprint: Blueprint, name: str) -> str:
+    """Those that only a new host takes up, and whose change therefore changes the user data."""
+    chosen = blueprint.config.pools[name].model_dump(exclude={"token_lifetime"}, exclude_defaults=True)
+    return json.dumps(chosen, indent=2, sort_keys=True) + "\n"
+
+
+def join_script(pool: str, server: str, token: str, authority: str, edition: str) -> str:
+    values = {"pool": pool, "server": server, "token": token, "authority": authority}
+    head = "".join(f"{name}={shlex.quote(value)}\n" for name, value in values.items())
+    body = re.sub(r"(?m)^ *#.*\n", "", script("join.sh"))
+    return f"#!/bin/sh\n# Joins this host to a Kubernetes cluster. It holds a secret. Edition {edition}.\n{head}{body}"
+
+
+def user_data(join: str) -> str:
+    files = [{"path": _SCRIPT, "permissions": "0600", "content": join}]
+    return "#cloud-config\n" + to_yaml({"write_files": files, "runcmd": [["sh", _SCRIPT]]})

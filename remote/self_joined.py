@@ -1,0 +1,78 @@
+"""Self-joined nodes and bootstrap tokens, in the live cluster."""
+
+import base64
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kubewright.model import tokens
+from kubewright.model.objects import Object, condition
+from kubewright.model.self_joined import NAMESPACE, RECORD, SelfJoined, from_objects
+from kubewright.remote.api import Api
+from kubewright.remote.drain import drain
+
+_SYSTEM = "--namespace=kube-system"
+
+
+async def admitted(api: Api) -> list[SelfJoined]:
+    records = await api.items("configmaps", f"--namespace={NAMESPACE}")
+    return from_objects(records, await api.items("nodes")) if records else []
+
+
+def is_silent(node: Object) -> bool:
+    return condition(node, "Ready").get("status", "Unknown") == "Unknown"
+
+
+async def remove(api: Api, name: str, limit: int, *, force: bool, warn: Callable[[str], None]) -> None:
+    if not is_silent(await api.get("node", name)):
+        await drain(api, name, limit, force=force, warn=warn)
+    await api.kubectl(f"delete Node {name}", "delete", "node", name, "--ignore-not-found")
+    record = ("configmap", f"{RECORD}{name}", f"--namespace={NAMESPACE}")
+    await api.kubectl(f"free the name {name}", "delete", *record, "--ignore-not-found")
+
+
+@dataclass(frozen=True)
+class Token:
+    """Without its secret."""
+
+    id: str
+    pool: str
+    expires: str
+    description: str
+    revoked: bool
+
+    @classmethod
+    def of(cls, secret: Object) -> "Token":
+        data = {key: base64.b64decode(text).decode(errors="replace") for key, text in secret.get("data", {}).items()}
+        group = data.get("auth-extra-groups", "")
+        return cls(
+            id=secret["metadata"]["name"].removeprefix(tokens.secret_name("")),
+            pool=group.removeprefix(tokens.POOL_GROUP) if group.startswith(tokens.POOL_GROUP) else "",
+            expires=data.get("expiration", ""),
+            description=data.get("description", ""),
+            revoked=tokens.REVOKED in secret["metadata"].get("annotations", {}),
+        )
+
+
+async def list_tokens(api: Api) -> list[Token]:
+    return [Token.of(one) for one in await api.items("secrets", _SYSTEM, f"--field-selector=type={tokens.TYPE}")]
+
+
+async def find_token(api: Api, token: str) -> Token | None:
+    found = await api.get("secret", tokens.secret_name(token), _SYSTEM)
+    return Token.of(found) if found else None
+
+
+async def delete_token(api: Api, token: str) -> None:
+    await api.kubectl("delete a token", "delete", "secret", tokens.secret_name(token), _SYSTEM, "--ignore-not-found")
+
+
+async def revoke(api: Api, token: Token) -> None:
+    if not token.pool:
+        await delete_token(api, token.id)
+        return
+    # With no expiry, the controller manager does not clear away what is left.
+    gone = ["token-secret", "expiration", "usage-bootstrap-authentication", "usage-bootstrap-signing"]
+    patch = {"metadata": {"annotations": {tokens.REVOKED: "true"}}, "data": dict.fromkeys(gone)}
+    arguments = ("patch", "secret", tokens.secret_name(token.id), _SYSTEM, "--type=merge", "--patch-file=/dev/stdin")
+    await api.kubectl("revoke a token", *arguments, stdin=json.dumps(patch))
