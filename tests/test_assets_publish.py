@@ -11,7 +11,7 @@ from kubewright.model.errors import InputError
 
 @pytest.fixture
 def config(tmp_path, monkeypatch):
-    isolate(tmp_path, monkeypatch)
+    isolate(monkeypatch, tmp_path)
     return config_for(fill(tmp_path / "assets", release_files()))
 
 
