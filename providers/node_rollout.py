@@ -14,6 +14,8 @@ from kubewright.remote.together import attempts
 from kubewright.remote.versions import reported_versions
 
 _UNITS = {"kubernetes": "kubelet", "containerd": "containerd"}
+_STATUS_PERIOD = 12
+"""Seconds within which a kubelet reports a change of its status, with a margin."""
 NodeStep = Step[props.Node]
 
 
@@ -35,11 +37,13 @@ async def roll(step: NodeStep, convergence: Convergence) -> None:
     # A program that somebody overwrote is put back without a drain.
     if any(reported_versions(node).get(component) != step.new.versions[component] for component in replaced):
         await _drain(step, name)
+    # A kubelet with a bad setting exits or cannot reach the API. What is wrong below it shows only in its status.
+    hold = _STATUS_PERIOD if replaced or "containerd" in changes.restart else 0
     try:
-        await convergence.apply(before_commit=lambda: _await_return(step, name))
+        await convergence.apply(before_commit=lambda: _await_return(step, name, step.limit("node"), hold))
     except NodeError:
         with contextlib.suppress(KubewrightError):
-            await _await_return(step, name, 30)
+            await _await_return(step, name, 30, 0)
             await uncordon(step.api(), name)
         raise
     await uncordon(step.api(), name)
@@ -71,18 +75,21 @@ async def _drain(step: NodeStep, name: str) -> None:
         await drain(api, name, step.limit("drain"), force=settings.drain_force, warn=step.call.warn)
 
 
-async def _await_return(step: NodeStep, name: str, limit: int | None = None) -> None:
+async def _await_return(step: NodeStep, name: str, limit: int, hold: int) -> None:
     """A Node stays Ready for a while with no kubelet at all. A lease renewed since the start shows the new one."""
     step.call.say(f"{name}: waiting for it to be Ready")
-    api, limit, cause = step.api(), limit or step.limit("node"), ""
+    api, cause, last_bad = step.api(), "", 0.0
     started = float(await step.host(name).run("check the kubelet", [("started_at", "kubelet")], script="uptime"))
-    async for _ in attempts(limit):
+    async for waited in attempts(limit + hold, 1 if hold else 0.5):
         renewed = (await api.get("lease", name, "--namespace=kube-node-lease")).get("spec", {}).get("renewTime")
         if not renewed or datetime.fromisoformat(renewed).timestamp() < started:
             cause = "the kubelet has not reached the API"
-        elif is_ready(node := await api.get("node", name)):
+        elif not is_ready(node := await api.get("node", name)):
+            cause = condition(node, "Ready").get("message", "the Node has no status")
+        elif waited >= last_bad + hold:
             return
         else:
-            cause = condition(node, "Ready").get("message", "the Node has no status")
+            continue
+        last_bad = waited
     advice = "read 'journalctl -u kubelet' on the host, correct the cause and run 'pulumi up' again"
     raise NodeError(name, "wait for Ready", f"not Ready after {limit}s: {cause}", advice)
