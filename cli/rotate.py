@@ -7,6 +7,7 @@ import typer
 from pydantic.alias_generators import to_snake
 
 from kubewright.cli import workspace
+from kubewright.cli.resume import recover_up
 from kubewright.cli.running import run_pulumi
 from kubewright.cli.stack import Deployed, ask_pulumi
 from kubewright.cli.verbs import Job
@@ -44,6 +45,7 @@ def rotate(
             advice = f"finish that with 'kubewright rotate', then rotate {_titles(others)}"
             raise InputError(f"{_titles(list(ours))} is being rotated\n  Next: {advice}")
         job.confirm_wipes(yes=False)
+        recover_up()
         # From state: the config is a stage ahead of it where that stage was refused.
         held = authorities.get("rotation", {})
         stages = {key: held.get(key, "trust") if stage != "trust" else stage for key, stage in ours.items()}

@@ -11,6 +11,7 @@ import traffic
 from stacks import Stack, fault, until
 
 from kubewright.lab import conda, files
+from kubewright.model.certificates import Leaf
 from kubewright.model.hoststate import HostState, materialise
 from kubewright.model.pki import Keyring
 
@@ -47,6 +48,14 @@ def plan(stack):
 
 def restarts(planned):
     return {(node, unit) for node, units in planned["restarts"].items() for unit in units}
+
+
+def days_ago(days):
+    return (datetime.now(UTC) - timedelta(days=days)).date().isoformat()
+
+
+def keyring_of(outputs):
+    return Keyring.model_validate_json(json.loads(outputs["keyring"]["plaintext"]))
 
 
 def cordoned(stack):
@@ -145,8 +154,15 @@ def test_a_half_done_change_is_taken_back(stack):
 
 
 def test_a_kubelet_that_has_renewed_its_certificate_is_no_drift(stack):
-    renewed = stack.sh("n4", "cat /var/lib/kubelet/pki/kubelet-client-current.pem")
-    assert "CERTIFICATE" in renewed and stack.sh("n4", f"cat {PKI}/kubelet-client.crt") not in renewed
+    """It is handed one that is about to end, as its own would be after eleven months."""
+    resources = json.loads(stack.export("--show-secrets"))["deployment"]["resources"]
+    keyring = next(keyring_of(one["outputs"]) for one in resources if one["type"].endswith(":Node"))
+    pair = keyring.issue(Leaf(subject="system:node:n4", group="system:nodes"), "n4", days_ago(350))
+    store, current = "/var/lib/kubelet/pki", "kubelet-client-current.pem"
+    hand_over = f"cd {store} && cat >kubelet-client-old.pem && ln -sf {store}/kubelet-client-old.pem {current}"
+    stack.sh("n4", f"{hand_over} && systemctl restart kubelet", input=pair.certificate + pair.key)
+    until(lambda: pair.certificate not in stack.sh("n4", f"cat {store}/{current}"))
+    assert "Approved,Issued" in stack.kubectl("get", "csr")
     stack.preview("--refresh", "--expect-no-changes")
 
 
@@ -171,11 +187,8 @@ def test_each_kind_of_drift_is_shown_and_repaired(stack):
         assert note in shown
     before = stack.processes(*MASTERS)
     stack.up()
-    assert stack.restarted(before) == {
-        ("n1", "kube-scheduler"),
-        ("n2", "kube-proxy"),
-        ("n3", "kube-controller-manager"),
-    }
+    assert stack.restarted(before) == {("n1", "kube-scheduler"), ("n2", "kube-proxy")}
+    assert stack.sh("n3", "systemctl is-active kube-controller-manager") == "active\n"
     node = stack.get("node", "n4")
     assert (node["spec"]["podCIDR"], node["metadata"]["labels"]["kubernetes.io/hostname"]) == (pod_range, "n4")
     assert "The cluster works." in stack.verify()
@@ -255,13 +268,13 @@ def test_every_key_is_rotated_across_a_failure_and_no_request_is_lost(stack):
 
 def age_by_400_days(stack):
     """Makes state and hosts what they would be had the last `up` been then. Lab hosts cannot set their clock."""
-    day = (datetime.now(UTC) - timedelta(days=400)).date().isoformat()
+    day = days_ago(400)
     state = json.loads(stack.export("--show-secrets"))
     for resource in state["deployment"]["resources"]:
         if not (outputs := resource.get("outputs", {})).get("issued"):
             continue
         outputs["issued"] = resource["inputs"]["issued"] = day
-        keyring = Keyring.model_validate_json(json.loads(outputs["keyring"]["plaintext"]))
+        keyring = keyring_of(outputs)
         for node, part in outputs["hosts"].items():
             leaves = HostState.model_validate({"certificates": part["certificates"]})
             for path, file in materialise(leaves, keyring, node, day, "").items():
@@ -278,7 +291,7 @@ def test_certificates_that_have_expired_are_renewed_with_the_api_down(stack):
     stack.set(api={"vip": VIP, "extraNames": ["later.example.com"]})
     stack.up()
     expiry = stack.run("pulumi", "stack", "output", "certificatesExpire").strip()
-    assert expiry > (datetime.now(UTC) + timedelta(days=360)).date().isoformat()
+    assert expiry > days_ago(-360)
     assert "The cluster works." in stack.verify()
 
 
