@@ -8,7 +8,7 @@ import sys
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,6 +16,9 @@ from kubewright.cli.running import run_pulumi
 from kubewright.cli.stack import ClusterName, Deployed, ask_pulumi, stack_resources
 from kubewright.model.errors import InputError, KubewrightError, NodeError
 from kubewright.model.reading.project import project_settings, stack_settings
+
+if TYPE_CHECKING:
+    from kubewright.model.pki import Keyring
 
 _PASSPHRASE = "KUBEWRIGHT_BACKUP_PASSPHRASE"
 
@@ -101,26 +104,44 @@ def restore(
                 f"{file} is of another cluster than this stack's, whose keys would not open its data\n"
                 "  Next: select that cluster's stack, or a new one"
             )
-        _check_key(file, snapshot, deployed)
+        _check_key(file, snapshot, _keyring(deployed), force)
         if not force:
             deployed.session.wait_for(_refuse_if_serving(deployed))
         _up({RESTORE: json.dumps({"cluster": deployed.id, "snapshot": str(snapshot), "force": force})})
     # Only now can a refresh see which Nodes and objects the snapshot lacks.
     _up({})
+    if _keyring(deployed).serial:
+        _forget_dropped_keys(Deployed.load(cluster))
     when = f" to {about['created']}" if about else ""
     print(f"Restored{when}. Check it with 'kubewright verify'.")
 
 
-def _check_key(file: Path, snapshot: Path, deployed: Deployed) -> None:
-    from kubewright.model.backup import encryption_key_names
-    from kubewright.model.pki import Keyring, encryption_key_name
+def _keyring(deployed: Deployed) -> "Keyring":
+    from kubewright.model.pki import Keyring
 
-    keyring = Keyring.model_validate_json(deployed.of("authorities")[0]["secrets"]["keyring"])
-    if (used := encryption_key_names(snapshot)) and used.isdisjoint(map(encryption_key_name, keyring.encryption)):
+    return Keyring.model_validate_json(deployed.of("authorities")[0]["secrets"]["keyring"])
+
+
+def _check_key(file: Path, snapshot: Path, keyring: "Keyring", force: bool) -> None:
+    from kubewright.model.backup import keys_of_secrets
+    from kubewright.model.pki import encryption_key_name
+
+    held, secrets = set(map(encryption_key_name, keyring.encryption)), keys_of_secrets(snapshot)
+    lost = sorted(name for name, key in secrets.items() if key not in held)
+    # Where only some are, they may be remains of Secrets that had been deleted by then.
+    if lost and not (force and len(lost) < len(secrets)):
+        some = "" if len(lost) == len(secrets) else ". If those had been deleted by then, add --force"
         raise InputError(
-            f"the Secrets in {file} are encrypted with a key that this stack does not hold. Nothing was changed\n"
-            "  Next: use one from after the key's rotation, or restore a backup into a stack with no resources"
+            f"{file} has Secrets under a key that this stack does not hold: {', '.join(lost[:10])}\n"
+            f"  Next: use one from after the key's rotation, or restore a backup into a stack with no resources{some}"
         )
+
+
+def _forget_dropped_keys(deployed: Deployed) -> None:
+    from kubewright.remote.rotation import forget_dropped_keys
+
+    session = deployed.session
+    session.wait_for(forget_dropped_keys(session.api(str(deployed.id)), _keyring(deployed), print))
 
 
 async def _refuse_if_serving(deployed: Deployed) -> None:

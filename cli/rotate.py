@@ -40,22 +40,25 @@ def rotate(
             raise InputError(
                 f"rotation.{key} is set in {job.file}\n  Next: go on there, one stage for each 'pulumi up'"
             )
+    held = authorities.get("rotation", {})
+    # A `drop` may have been left in the config long ago. To name its key is to ask for a new one, not for that.
+    dropped = {key for key, stage in ours.items() if stage == held.get(key) == "drop"}
+    anew = [key for key in asked if key in dropped or key not in ours]
+    if anew and dropped != set(ours):
+        advice = f"finish that with 'kubewright rotate', then rotate {_titles(anew)}"
+        raise InputError(f"a rotation of {_titles(list(ours))} is under way\n  Next: {advice}")
     if ours:
-        if others := [key for key in asked if key not in ours]:
-            advice = f"finish that with 'kubewright rotate', then rotate {_titles(others)}"
-            raise InputError(f"{_titles(list(ours))} is being rotated\n  Next: {advice}")
         job.confirm_wipes(yes=False)
         recover_up()
         # From state: the config is a stage ahead of it where that stage was refused.
-        held = authorities.get("rotation", {})
-        stages = {key: held.get(key, "trust") if stage != "trust" else stage for key, stage in ours.items()}
-    else:
-        _check_start(asked, authorities.get("own", {}))
-        stages = dict.fromkeys(asked, "trust")
-    _run(stages, refresh=bool(ours))
-    print(f"Rotated {_titles(list(stages))}. Next: take a new backup with 'kubewright backup'.")
-    if KUBERNETES_CA in stages:
-        print("Every kubeconfig from before is void. Get a new one with 'kubewright kubeconfig --merge'.")
+        _run({key: held.get(key, "trust") if stage != "trust" else stage for key, stage in ours.items()}, refresh=True)
+    if anew or not ours:
+        _check_start(anew, authorities.get("own", {}))
+        _run(dict.fromkeys(anew, "trust"), refresh=False)
+    keys = anew or list(ours)
+    print(f"The rotation of {_titles(keys)} is finished. Next: take a new backup with 'kubewright backup'.")
+    if KUBERNETES_CA in keys:
+        print("Every kubeconfig from before it is void. Get a new one with 'kubewright kubeconfig --merge'.")
 
 
 def _keys(names: list[str]) -> list[str]:

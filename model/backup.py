@@ -21,6 +21,12 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from kubewright.model.errors import InputError
 
 _MAGIC = b"kubewright backup "
+_VARINT = rb"[\x80-\xff]*[\x00-\x7f]"
+# etcd's KeyValue message: the key, its first revision, this revision, its version, and the value.
+_STORED_SECRET = re.compile(
+    rb"/registry/secrets/([-./a-z0-9]+)\x10%b\x18(%b)\x20%b\x2a%bk8s:enc:secretbox:v1:([0-9a-f]{12}):"
+    % ((_VARINT,) * 4)
+)
 _FIRST_LINE = _MAGIC + b"1\n"
 _SALT, _NONCE, _TAG, _DIGEST, _PAGE = 16, 12, 16, 32, 512
 
@@ -60,10 +66,12 @@ def seal(output: IO[bytes], about: dict[str, Any], snapshot: Path, passphrase: s
     output.write(cipher.finalize() + cipher.tag)
 
 
-def encryption_key_names(snapshot: Path) -> set[str]:
-    """Of the keys that its Secrets are under, or recently were: etcd keeps old revisions for a while."""
+def keys_of_secrets(snapshot: Path) -> dict[str, str]:
+    """Each Secret in it, to the name of the key that its last revision is under. Some may have been deleted since."""
     with snapshot.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return {name.decode() for name in re.findall(rb"k8s:enc:secretbox:v1:([0-9a-f]{12}):", data)}
+        found = _STORED_SECRET.findall(data)
+    found.sort(key=lambda row: sum((byte & 127) << 7 * place for place, byte in enumerate(row[1])))
+    return {name.decode(): key.decode() for name, _, key in found}
 
 
 def unseal(path: Path, snapshot: Path, passphrase: str) -> dict[str, Any]:

@@ -28,6 +28,8 @@ class Observed:
     own_units: set[str] = field(default_factory=set)
     shared_paths: set[str] = field(default_factory=set)
     """Those that the host's other parts hold."""
+    secret_paths: set[str] = field(default_factory=set)
+    """Those that have ever held secret text."""
     installed: bool = False
     """The part has been healthy once, so there is something to go back to."""
     unfinished: bool = False

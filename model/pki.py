@@ -65,8 +65,12 @@ class Keyring(Record):
     def only(self, authority: AuthorityName) -> "Keyring":
         view = Keyring(version=1, seed=self.seed, authorities={authority: self.authorities[authority]})
         if authority == "kubernetes":
-            view.bridges, view.token_signer = self.bridges, self.material("token-signer").strip()
+            view.bridges, view.token_signer = self.bridges, self.signer_id
         return view
+
+    @property
+    def signer_id(self) -> str:
+        return self.token_signer or _key_id(load_key(self.service_account[0]))
 
     def trusted(self, authority: AuthorityName) -> str:
         return "".join(pair.certificate for pair in self.authorities[authority])
@@ -85,7 +89,7 @@ class Keyring(Record):
             case "service-account-public":
                 return "".join(_public_pem(load_key(key)) for key in self.service_account)
             case "token-signer":
-                return f"{self.token_signer or _key_id(load_key(self.service_account[0]))}\n"
+                return f"{self.signer_id}\n"
             case "encryption":
                 return _encryption_config(self.encryption)
         raise KeyError(name)

@@ -85,6 +85,14 @@ def refusals(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[str]:
             )
 
 
+def needs_finished(was: str | None, now: str | None, *, has_signed: bool) -> bool:
+    """Whether a step is safe only once the stage before it has reached every node."""
+    if (was, now) == ("trust", None):
+        return has_signed
+    # Going back from `reissue` leaves both keys trusted.
+    return was is not None and (was, now) != ("reissue", "trust")
+
+
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> tuple[set[str], set[str]]:
     """The pieces of the keyring that change, and the authorities whose leaves do, from `overlapping` stages."""
     materials, reissued = set[str](), set[str]()

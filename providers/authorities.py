@@ -73,14 +73,15 @@ async def _rotate(step: Step[props.Authorities], old: props.Authorities, keyring
 
     steps = list(rotation.steps(old.rotation, step.new.rotation))
     for key, was, now in steps:
-        # Going back from `reissue` is always safe, since both keys stay trusted.
-        if was == "trust" or now == "drop":
+        if rotation.needs_finished(was, now, has_signed=key in step.memory.get("reissued", [])):
             await _require_finished(step, keyring, key, str(was))
     for key, was, now in steps:
         name, at = rotation.AUTHORITIES.get(key), datetime.now(UTC)
         begins = now == "trust" and was != "reissue"
         own = read_pair(name, step.new.own[name], at) if begins and name and name in step.new.own else None
         keyring = take_step(keyring, key, was, now, at, own)
+        reissued = {*step.memory.get("reissued", []), *[key] * (now == "reissue")}
+        step.memory["reissued"] = sorted(reissued - {key} if now in ("drop", None) else reissued)
     for name, given in step.new.own.items():
         if given.certificate not in keyring.trusted(name):
             cause = f"authorities: the {name} CA that is given is not the one that the cluster would keep"
@@ -89,7 +90,8 @@ async def _rotate(step: Step[props.Authorities], old: props.Authorities, keyring
 
 
 async def _require_finished(step: Step[props.Authorities], keyring: "Keyring", key: str, stage: str) -> None:
-    from kubewright.remote.rotation import last_finished
+    from kubewright.model.pki import encryption_key_name
+    from kubewright.remote.rotation import last_finished, rewrite_secrets
 
     finished = await last_finished(step.session.api(step.id))
     if finished.serial != keyring.serial:
@@ -99,6 +101,9 @@ async def _require_finished(step: Step[props.Authorities], keyring: "Keyring", k
         )
     if stage == "reissue":
         await stranding.before_drop(step.session.api(step.id), key, finished.at)
+    if key == rotation.ENCRYPTION_KEY and len(keyring.encryption) > 1:
+        # A master that was leaving during the stage has gone on writing with the other key.
+        await rewrite_secrets(step.session.api(step.id), encryption_key_name(keyring.encryption[0]))
     if (key, stage) == (rotation.SERVICE_ACCOUNT_KEY, "reissue"):
         step.call.say("giving pods a minute to read their new tokens")
         await asyncio.sleep(min(finished.at - time.time(), 0) + _TOKEN_RELOAD)

@@ -18,14 +18,15 @@ class Node(HostsKind[props.Node]):
 
         await leaving.withdraw(step)
         ((name, convergence),) = (await self.stage_all(step)).items()
+        # Before its turn: another node may be drained first, and its pods need somewhere to go.
+        if step.old and (step.unfinished or step.old.versions != step.new.versions):
+            await lift_cordon(step, name)
         if convergence.disturbs:
             step.call.say(f"{name}: waiting for its turn")
             async with step.session.gate.passing(name, master=step.new.master):
                 await roll(step, convergence)
         else:
             await convergence.apply()
-        if step.old and (step.unfinished or step.old.versions != step.new.versions):
-            await lift_cordon(step, name)
         if step.old and rotation.SERVICE_ACCOUNT_KEY in step.new.rotation:
             await self._await_new_tokens(step, name, convergence.files[paths.TOKEN_SIGNER].content or b"")
         if step.old and not step.new.master:

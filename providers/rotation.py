@@ -15,19 +15,19 @@ class Rotation(Kind[props.Rotation]):
     async def apply(self, step: Step[props.Rotation]) -> None:
         from kubewright.model.pki import encryption_key_name
         from kubewright.remote import rotation as cluster
+        from kubewright.remote.rollout import Rollout
 
         api, stages, keyring = step.api(), step.new.rotation, _keyring(step)
-        signer = keyring.material("token-signer").strip()
         if stages.get(rotation.ENCRYPTION_KEY) in ("trust", "reissue"):
             step.call.say("encrypting every Secret with the current key")
             await cluster.rewrite_secrets(api, encryption_key_name(keyring.encryption[0]))
-        if stages.get(rotation.SERVICE_ACCOUNT_KEY) in ("trust", "reissue"):
-            await cluster.restart_token_copiers(api, signer, first=stages[rotation.SERVICE_ACCOUNT_KEY] == "reissue")
-            if stale := await cluster.stale_token_secrets(api, signer):
+        if (stage := stages.get(rotation.SERVICE_ACCOUNT_KEY)) in ("trust", "reissue"):
+            if restarted := await cluster.restart_token_copiers(api, keyring.signer_id, first=stage == "reissue"):
+                rollout = Rollout(api, step.call.say, step.call.warn)
+                await rollout.wait(restarted, step.limit("network"), "timeouts.network", None)
+            if stale := await cluster.stale_token_secrets(api, keyring.signer_id):
                 step.call.warn(f"the tokens in these Secrets are replaced when a key is dropped: {', '.join(stale)}")
-        elif stale := await cluster.renew_token_secrets(api, signer):
-            step.call.warn(f"these Secrets have new tokens, and copies of the old ones are void: {', '.join(stale)}")
-        await cluster.prune_published_authorities(api, keyring.trusted("kubernetes"), keyring.trusted("front-proxy"))
+        await cluster.forget_dropped_keys(api, keyring, step.call.warn)
         await cluster.record_finished(api, keyring.serial)
 
     async def read(self, step: Step[props.Rotation]) -> dict[str, Any]:

@@ -61,6 +61,7 @@ class Convergence:
         calls += [("take_tree", path, kind) for path, kind in sorted(self.state.trees.items())]
         calls += [("take_unit", name) for name in self._by_stage(list(self.state.units))]
         calls += [("take_path", path) for path in self.files if path in write or path not in self.seen.own_paths]
+        calls += [("take_secret", path) for path in self.state.secret_files]
         for path, file in write.items():
             if file.content is not None:
                 calls.append(("stage_text", path, file.mode, base64.b64encode(file.content).decode()))

@@ -14,7 +14,7 @@ async def find_drift(convergence: Convergence) -> tuple[HostState, list[str]]:
             notes.append(f"{path} is missing")
         elif found.sha256 == wanted.sha256:
             notes.append(f"{path} has mode {found.mode}, not {wanted.mode}")
-        elif path in state.files:
+        elif path in state.files and path not in seen.secret_paths:
             edited.append(path)
         else:
             notes.append(f"{path} was replaced")

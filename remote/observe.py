@@ -33,6 +33,8 @@ async def observe(host: Host, part: str, state: HostState) -> Observed:
                 seen.own_units.add(rest)
             case "shared-path":
                 seen.shared_paths.add(rest)
+            case "secret-path":
+                seen.secret_paths.add(rest)
             case "installed":
                 seen.installed = True
             case "unfinished":

@@ -3,10 +3,13 @@
 import base64
 import json
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from kubewright.model import paths
 from kubewright.model.errors import NodeError
+from kubewright.model.objects import Object
+from kubewright.model.pki import Keyring
 from kubewright.model.render.etcd import ETCDCTL, LOCAL
 from kubewright.remote import objects
 from kubewright.remote.api import Api
@@ -76,7 +79,7 @@ async def stale_token_secrets(api: Api, signer: str) -> list[str]:
     ]
 
 
-async def renew_token_secrets(api: Api, signer: str) -> list[str]:
+async def _renew_token_secrets(api: Api, signer: str) -> list[str]:
     """The controller manager fills in a token that is missing."""
     stale = await stale_token_secrets(api, signer)
     for namespace, name in (one.split("/") for one in stale):
@@ -85,17 +88,25 @@ async def renew_token_secrets(api: Api, signer: str) -> list[str]:
     return stale
 
 
-async def restart_token_copiers(api: Api, signer: str, *, first: bool) -> None:
+async def restart_token_copiers(api: Api, signer: str, *, first: bool) -> list[Object]:
     """calico-node writes a token of its own for the CNI plugin, and renews that only after hours."""
     found = await api.get("daemonset", "calico-node", "--namespace=kube-system")
-    if found and (first or _SIGNER in found["spec"]["template"]["metadata"].get("annotations", {})):
-        patch = {"spec": {"template": {"metadata": {"annotations": {_SIGNER: signer}}}}}
-        target = ("daemonset/calico-node", "--namespace=kube-system")
-        await api.kubectl("restart calico-node", "patch", *target, *_PATCH, stdin=json.dumps(patch))
-        await api.kubectl("restart calico-node", "rollout", "status", *target, "--timeout=3500s", timeout=3600)
+    if not found or not (first or _SIGNER in found["spec"]["template"]["metadata"].get("annotations", {})):
+        return []
+    patch = {"spec": {"template": {"metadata": {"annotations": {_SIGNER: signer}}}}}
+    target = ("daemonset/calico-node", "--namespace=kube-system")
+    await api.kubectl("restart calico-node", "patch", *target, *_PATCH, stdin=json.dumps(patch))
+    return [found]
 
 
-async def prune_published_authorities(api: Api, clients: str, front_proxy: str) -> None:
+async def forget_dropped_keys(api: Api, keyring: Keyring, warn: Callable[[str], None]) -> None:
+    """Mends what in etcd still names one: after a rotation, or a restore of data from before one."""
+    if len(keyring.service_account) == 1 and (stale := await _renew_token_secrets(api, keyring.signer_id)):
+        warn(f"these Secrets have new tokens, and copies of the old ones are void: {', '.join(stale)}")
+    await _prune_published_authorities(api, keyring.trusted("kubernetes"), keyring.trusted("front-proxy"))
+
+
+async def _prune_published_authorities(api: Api, clients: str, front_proxy: str) -> None:
     """Aggregated API servers trust what this ConfigMap lists, and the API server only ever adds to it."""
     patch = {"data": {"client-ca-file": clients, "requestheader-client-ca-file": front_proxy}}
     arguments = ("patch", "configmap", "extension-apiserver-authentication", "--namespace=kube-system", *_PATCH)

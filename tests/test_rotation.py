@@ -104,5 +104,21 @@ def test_a_stage_cannot_be_skipped(was, now, advice):
     assert f"set it to {advice}," in refusal
 
 
+@pytest.mark.parametrize(
+    ("was", "now", "has_signed", "expected"),
+    [
+        (None, "trust", False, False),
+        ("trust", None, False, False),
+        ("trust", None, True, True),
+        ("trust", "reissue", False, True),
+        ("reissue", "trust", True, False),
+        ("reissue", "drop", True, True),
+        ("drop", None, False, True),
+    ],
+)
+def test_which_steps_wait_for_a_finished_stage(was, now, has_signed, expected):
+    assert rotation.needs_finished(was, now, has_signed=has_signed) == expected
+
+
 def test_a_new_cluster_whose_config_is_in_mid_rotation_keeps_its_key(first):
     assert walk(first, rotation.KUBERNETES_CA, ("trust", "reissue", "drop"))[-1].authorities == first.authorities

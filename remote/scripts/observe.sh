@@ -5,6 +5,7 @@ observe_part() {
     echo "machine $(uname -m)"
     each "$state/parts/$1/paths" | sed 's/^/own-path /'
     each "$state/parts/$1/units" | sed 's/^/own-unit /'
+    each "$state/parts/$1/secret" | sed 's/^/secret-path /'
     for other in "$state"/parts/*; do
         [ "${other##*/}" = "$1" ] || each "$other/paths" | sed 's/^/shared-path /'
     done

@@ -48,6 +48,9 @@ take_path() {
 # What an earlier run staged, for a change that may since have been taken back.
 unstage() { for path; do rm -f "$(staged "$path")"*; done; }
 
+# For good: after a failed change, state may call a file plain while the host still has its secret text.
+take_secret() { append "$1" "$part/secret"; }
+
 take_unit() {
     record unit "$1"
     append "$1" "$part/units"
