@@ -21,7 +21,8 @@ async def find_drift(convergence: Convergence) -> tuple[HostState, list[str]]:
     for name, unit in state.units.items():
         if not seen.units[name].active:
             notes.append(f"{name} is not running")
-        elif name in changes.restart and not any(path in changes.write for path in unit.needs):
+        # A run that was killed after its swap leaves files that match the config, and so make no diff of their own.
+        elif name in changes.restart and (seen.unfinished or not any(path in changes.write for path in unit.needs)):
             notes.append(f"{name} has not been restarted since its files changed")
     notes += [f"{name} is not enabled" for name in changes.enable]
     if changes.images and seen.units["containerd"].active:
