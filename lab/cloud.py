@@ -4,12 +4,13 @@ from kubewright.lab import debian, files
 from kubewright.lab.api import Lab
 
 _INBOX = "var/tmp/cloud-init"
-# With only this source it asks no metadata address. The lab sets up the network, and a host has no disk to grow.
+# With only this source it asks no metadata address. The rest is what the lab sees to, or what a host lacks.
 _SETTINGS = """\
 datasource_list: [NoCloud]
 network: {config: disabled}
 growpart: {mode: "off"}
 resize_rootfs: false
+locale: false
 apt: {preserve_sources_list: true}
 """
 

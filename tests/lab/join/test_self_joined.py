@@ -152,8 +152,9 @@ def test_a_request_for_another_nodes_name_or_address_is_denied(stack):
     claimed = {address("n1"): "a listed node", address("n2"): f"the node {VM}", "10.96.0.1": "the API"}
     claimed |= {"apiserver.cluster.local": "the API", VM: "neither the name of this node", "198.51.100.7": "outside"}
     listed = [{"type": "InternalIP" if one[0].isdigit() else "InternalDNS", "address": one} for one in claimed]
-    patch = json.dumps({"status": {"addresses": listed}})
-    stack.lab.exec("n3", "kubectl", *as_n3, "patch", "node", "n3", "--subresource=status", "--type=merge", "-p", patch)
+    node = stack.get("node", "n3")
+    node["status"]["addresses"] = listed
+    stack.lab.exec("n3", "kubectl", *as_n3, "replace", "--raw=/api/v1/nodes/n3/status", "-f-", input=json.dumps(node))
     for name, why in claimed.items():
         assert re.match(f"Denied.*{why}", stack.verdict("n3", as_n3, SERVING, "n3", "n3", name))
     # The rightful holder still gets its renewal.

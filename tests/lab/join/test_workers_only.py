@@ -7,7 +7,7 @@ import pytest
 import yaml
 from stacks import Stack, until
 
-from kubewright.lab import DEFAULT_KUBERNETES, kubeadm
+from kubewright.lab import DEFAULT_KUBERNETES, files, kubeadm
 
 NAME = "api.theirs.test"
 # Stands for the network that the cluster's own DaemonSet would bring.
@@ -54,11 +54,15 @@ def stack(make_lab):
     (stack.dir / "theirs.conf").write_text(admin.replace(NAME, lab.address("n1")))
 
     _, _, _, _, token, _, pin = stack.token("--print-join-command").split()
+    # What their kube-proxy needs on a node: its image, and a folder that it mounts.
+    for archive in kubeadm.archives(DEFAULT_KUBERNETES):
+        files.link(archive, stack.dir / "assets/images" / archive.name)
+    stack.sh("n2", "mkdir -p /lib/modules")
     stack.blank = stack.snapshot("n2")
     worker = stack.node("n2", labels={"tier": "ours"}, taints=["ours=yes:PreferNoSchedule"])
     join = {"endpoint": f"{lab.address('n1')}:6443", "token": token, "caCertHash": pin}
-    files = [{"path": "/etc/cni/net.d/10-theirs.conflist", "content": NETWORK}]
-    stack.set(masters=None, network=None, workers=[worker], join=join, extraFiles=files)
+    extra = [{"path": "/etc/cni/net.d/10-theirs.conflist", "content": NETWORK}]
+    stack.set(masters=None, network=None, workers=[worker], join=join, extraFiles=extra)
     return stack
 
 
