@@ -51,7 +51,8 @@ JSON
 }
 
 reconcile() {
-    nodes --request-timeout=20s -o "jsonpath={range .items[*]}$(row '')"'{end}' >"$run/nodes"
+    # While the API is away, the routes stay as they are.
+    nodes --request-timeout=20s -o "jsonpath={range .items[*]}$(row '')"'{end}' >"$run/nodes" || return 0
     : >"$run/wanted"
     while IFS='|' read -r name subnets addresses; do
         # shellcheck disable=SC2086

@@ -115,8 +115,7 @@ def test_drift_is_found_and_its_repair_foreseen(stack):
     assert "glockenspiel" not in json.dumps(said)
     assert stack.export() == state
     stack.up("--refresh")
-    # The routes unit may exit while the only API server restarts, and systemd then starts it again.
-    assert {pair for pair in stack.restarted(running) if pair[1] != "kubewright-routes"} == pairs(said["restarts"])
+    assert stack.restarted(running) == pairs(said["restarts"])
 
 
 def test_a_drift_check_that_misses_a_host_does_not_pass(stack):
