@@ -1,9 +1,7 @@
 """k8s-installer's verbs, as thin wrappers on `pulumi up` and `pulumi destroy`."""
 
 import json
-import os
 import shutil
-import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +12,8 @@ import typer
 from kubewright.bundle.atomic import replacing
 from kubewright.cli import self_joined, workspace
 from kubewright.cli.context import ConfigFile, load_config
-from kubewright.cli.stack import ClusterName, Deployed, ask_pulumi, pulumi_command
+from kubewright.cli.running import run_pulumi
+from kubewright.cli.stack import ClusterName, Deployed, ask_pulumi
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError, KubewrightError
 from kubewright.model.reading import load_file, without_node
@@ -165,16 +164,5 @@ def confirm(warning: str, yes: bool) -> None:
 
 
 def _pulumi(verb: str) -> None:
-    env = {**os.environ, "PULUMI_SKIP_UPDATE_CHECK": "true"}
-    if sys.prefix == sys.base_prefix:
-        env.setdefault("PULUMI_PYTHON_CMD", sys.executable)
-    command = [pulumi_command(), verb, "--refresh", "--yes", "--skip-preview", "--parallel", "64"]
-    with subprocess.Popen(command, env=env) as process:
-        while process.returncode is None:
-            try:
-                process.wait()
-            except KeyboardInterrupt:
-                # Pulumi got the Ctrl-C too, and must be left to write its state.
-                continue
-    if process.returncode:
+    if not run_pulumi(verb, "--refresh"):
         raise KubewrightError(f"pulumi {verb} failed\n  Next: mend what it reports above, then run this command again")
