@@ -128,9 +128,11 @@ class Discovery:
         parts = urlsplit(self.foreign.endpoint)
         if address := self.hosts.get(parts.hostname or ""):
             options["resolve"] = f"{parts.netloc}:{address}"
-        if self.authorities and self.joined:
+        # kubeadm lets only those who give no name read cluster-info.
+        identifies = self.authorities and path != _CLUSTER_INFO
+        if identifies and self.joined:
             options["cert"] = f"{self.foreign.kubelet_dir}/pki/kubelet-client-current.pem"
-        elif self.authorities and path != _CLUSTER_INFO:
+        elif identifies:
             options["header"] = f"Authorization: Bearer {self.token}"
         call = ("ask_api", *(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in options.items()))
         result = await self.host.attempt("ask the cluster", [call], script="foreign", stdin=self.authorities.encode())
