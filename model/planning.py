@@ -34,7 +34,7 @@ _STAGES = {
     "reissue": "use the new one, and trust both",
     "drop": "stop trusting the old one, for good",
 }
-_OBJECT_SETS = {"access": "access rules", "cni": "pod network", "dns": "cluster DNS"}
+_OBJECT_SETS = {"access": "access rules", "cni": "pod network", "dns": "cluster DNS", "joining": "rules for joining"}
 
 
 def make_plan(preview: Preview, abandoned: Collection[str] = ()) -> Plan:
@@ -72,6 +72,8 @@ class _Planner:
             "controlplane": (self._control_plane, _PART),
             "node": (self._node, _PART | {"master"}),
             "membership": (self._membership, {"labels", "taints"}),
+            "enrolment": (self._enrolment, {"labels", "taints"}),
+            "ticket": (self._ticket, {"revision", "settings", "servers"}),
             "claim": (self._claim, {"place", "setup", "proxy"}),
             "manifests": (self._manifests, {"objects", "hiddenObjects", "digests", "upstream"}),
             "rotation": (self._stage, {"rotation"}),
@@ -204,7 +206,8 @@ class _Planner:
             return
         # The pods of an only node would have nowhere to go. A worker always has a master beside it.
         alone = phase == "masters" and sum(bool(one.old) for one in self._of("node")) == 1
-        can_drain = self._settings.drain_on_upgrade and not alone
+        powerless = bool(self._of("enrolment")) and not self._settings.kubeconfig
+        can_drain = self._settings.drain_on_upgrade and not alone and not powerless
         drains = can_drain and bool(step.old.get("versions")) and bool(step.differs("versions"))
         if drains and not step.unfinished:
             self._plan.drains.append(self._prefix + name)
@@ -257,9 +260,7 @@ class _Planner:
         if step.op == "delete":
             # These go with the cluster, unasked.
             if not any(one.op == "delete" for one in self._of("authorities")):
-                drains = node not in self._abandoned
-                self._plan.drains += [self._prefix + node] * drains
-                self._say("removals", node, *["drain"] * drains, "delete its Node")
+                self._delete_node(node)
             return
         self._note(self._plan.drift, node, drift)
         self._say("nodes", node, *[_HALF_DONE] * step.unfinished)
@@ -280,6 +281,28 @@ class _Planner:
             self._say("nodes", node, "change its taints, of which some are secret")
         else:
             self._say("nodes", node, *(f"remove the taint {taint}" for taint in sorted(was - now)))
+
+    def _enrolment(self, step: Step) -> None:
+        """Somebody else's cluster lives on, so its Nodes are deleted in a destroy too."""
+        if step.op != "delete":
+            self._membership(step)
+        elif self._settings.kubeconfig:
+            self._delete_node(step.node)
+        else:
+            self._say("removals", step.node, "leave its Node, undrained, for want of join.kubeconfig")
+
+    def _delete_node(self, node: str) -> None:
+        drains = node not in self._abandoned
+        self._plan.drains += [self._prefix + node] * drains
+        self._say("removals", node, *["drain"] * drains, "delete its Node")
+
+    def _ticket(self, step: Step) -> None:
+        pool = f"pool {step.node}"
+        if step.op == "update":
+            token = ["make a new token"] * bool(step.differs("revision"))
+            self._say("objects", pool, *token, "change its user data, for which a provider may replace every VM")
+        elif step.op == "create":
+            self._say("objects", pool, "make its token and user data")
 
     def _manifests(self, step: Step) -> None:
         addon = (step.new or step.old).get("addon")

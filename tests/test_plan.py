@@ -324,3 +324,22 @@ def test_a_comment_fits_and_keeps_its_headline(files, lines, workers):
     assert text.startswith("**Wipes w0.**")
     assert "prints all of it" in text
     assert (text.count("<details>"), text.count("```") % 2) == (text.count("</details>"), 0)
+
+
+@pytest.mark.parametrize(("kubeconfig", "drained"), [("theirs.conf", ["w2", "w1"]), ("", [])])
+def test_a_worker_of_another_cluster_is_drained_only_with_a_kubeconfig(kubeconfig, drained):
+    def workers_only(version, names):
+        whole = cluster(version, settings={"kubeconfig": kubeconfig})
+        kept = {key: value for key, value in whole.items() if key[1] in names or "providers" in key[0]}
+        return {(kind.replace("Membership", "Enrolment"), name): value for (kind, name), value in kept.items()}
+
+    plan = planned(workers_only("1.33.4", ["c/w1", "c/w2"]), workers_only("1.34.3", ["c/w2"]))
+    assert (plan.drains, plan.wipes, plan.deletes) == (drained, ["w1"], [])
+
+
+def test_a_change_of_user_data_is_said_to_put_the_vms_at_stake():
+    old, new = cluster(), cluster()
+    for revision, resources in enumerate((old, new)):
+        of(resources, "Ticket", "c/pool/big").update(revision=revision)
+    text = as_text(planned(old, new))
+    assert "pool big: make a new token; change its user data, for which a provider may replace every VM" in text
