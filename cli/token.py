@@ -105,9 +105,13 @@ def revoke(
     if not re.fullmatch(r"[a-z0-9]{6}", token_id):
         raise InputError("a token's id is the six characters before its dot\n  Next: see 'kubewright token list'")
     deployed = Deployed.load(cluster)
-    if not (token := deployed.session.wait_for(self_joined.find_token(deployed.api(), token_id))):
+    pools = {pool["token"].partition(".")[0]: next(iter(pool["hosts"])) for pool in deployed.of("pool")}
+    if token := deployed.session.wait_for(self_joined.find_token(deployed.api(), token_id)):
+        deployed.session.wait_for(self_joined.revoke(deployed.api(), token))
+    elif token_id in pools:
+        token = deployed.session.wait_for(self_joined.revoke_lapsed(deployed.api(), token_id, pools[token_id]))
+    else:
         raise InputError(f"no token has the id {token_id}; it may have expired\n  Next: see 'kubewright token list'")
-    deployed.session.wait_for(self_joined.revoke(deployed.api(), token))
     print(f"Revoked {token_id}.")
     if token.pool:
         print(

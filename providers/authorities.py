@@ -74,7 +74,7 @@ async def _rotate(step: Step[props.Authorities], old: props.Authorities, keyring
     steps = list(rotation.steps(old.rotation, step.new.rotation))
     for key, was, now in steps:
         if rotation.needs_finished(was, now, has_signed=key in step.memory.get("reissued", [])):
-            await _require_finished(step, keyring, key, str(was))
+            await _require_finished(step, keyring, key, str(was), now)
     for key, was, now in steps:
         name, at = rotation.AUTHORITIES.get(key), datetime.now(UTC)
         begins = now == "trust" and was != "reissue"
@@ -89,7 +89,9 @@ async def _rotate(step: Step[props.Authorities], old: props.Authorities, keyring
     return keyring
 
 
-async def _require_finished(step: Step[props.Authorities], keyring: "Keyring", key: str, stage: str) -> None:
+async def _require_finished(
+    step: Step[props.Authorities], keyring: "Keyring", key: str, stage: str, then: str | None
+) -> None:
     from kubewright.model.pki import encryption_key_name
     from kubewright.remote.rotation import last_finished, rewrite_secrets
 
@@ -99,12 +101,14 @@ async def _require_finished(step: Step[props.Authorities], keyring: "Keyring", k
             f"rotation.{key}: the stage {stage} has not reached every node, so nothing was changed\n"
             f"  Next: set it back to {stage}, and run 'pulumi up --refresh' until that succeeds"
         )
-    if stage == "reissue":
+    # Calling a rotation off drops a key too: the new one.
+    drops = (stage, then) in (("reissue", "drop"), ("trust", None))
+    if drops:
         await stranding.before_drop(step.session.api(step.id), key, finished.at)
-    if key == rotation.ENCRYPTION_KEY and len(keyring.encryption) > 1:
+    if drops and key == rotation.ENCRYPTION_KEY:
         # A master that was leaving during the stage has gone on writing with the other key.
         await rewrite_secrets(step.session.api(step.id), encryption_key_name(keyring.encryption[0]))
-    if (key, stage) == (rotation.SERVICE_ACCOUNT_KEY, "reissue"):
+    if drops and key == rotation.SERVICE_ACCOUNT_KEY:
         step.call.say("giving pods a minute to read their new tokens")
         await asyncio.sleep(min(finished.at - time.time(), 0) + _TOKEN_RELOAD)
 

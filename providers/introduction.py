@@ -8,6 +8,7 @@ from kubewright.providers.kind import Kind, Step
 from kubewright.remote.together import gather
 
 if TYPE_CHECKING:
+    from kubewright.remote.discovery import Discovery
     from kubewright.remote.host import Call, Host
 
 _SETTINGS = f"{paths.ETC}/kubelet.conf.d/20-cluster.conf"
@@ -33,7 +34,7 @@ class Introduction(Kind[props.Introduction]):
                 return
             raise
         # The preflight could not, on a host that had no curl yet.
-        await found.check(new.kubernetes, is_new="keyring" not in step.secrets)
+        await _check(step, found, new.kubernetes, is_new="keyring" not in step.secrets)
         settings = {key: value for key, value in (await found.kubelet_settings()).items() if key not in new.overridden}
         calls: list[Call] = [("lock",), ("put_kubelet_settings", _SETTINGS, to_yaml(KUBELET_API | settings))]
         if not found.joined:
@@ -57,6 +58,18 @@ class Introduction(Kind[props.Introduction]):
         return {"drift": [] if introduced else ["the host has neither a certificate nor a token"]}
 
 
+async def _check(step: Step[Any], found: "Discovery", kubelet: str, *, is_new: bool) -> None:
+    if await found.check(kubelet, is_new=is_new):
+        return
+    name = found.host.name
+    if not step.session.settings.kubeconfig:
+        step.call.warn(
+            f"{name}: the token may not read Nodes, so only join.kubeconfig could show that this name is free"
+        )
+    elif await step.api().get("node", name):
+        raise found.name_taken()
+
+
 async def obstacles(step: Step[props.Preflight], hosts: list["Host"]) -> list[str]:
     """The preflight's share: what would stop these hosts from joining, or from being removed."""
     from kubewright.remote.discovery import Discovery
@@ -67,10 +80,9 @@ async def obstacles(step: Step[props.Preflight], hosts: list["Host"]) -> list[st
         assert new.foreign
         try:
             found = await Discovery(host, new.foreign, new.token).run()
-            await found.check(
-                new.requirements.versions["kubernetes"], is_new=not (step.old and host.name in step.old.nodes)
-            )
-        except NodeError as error:
+            is_new = not (step.old and host.name in step.old.nodes)
+            await _check(step, found, new.requirements.versions["kubernetes"], is_new=is_new)
+        except KubewrightError as error:
             return [str(error)]
         return []
 

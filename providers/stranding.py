@@ -80,15 +80,15 @@ def _api(step: Step[props.Preflight], old: props.Preflight) -> "Api":
 
 
 async def before_drop(api: "Api", key: str, reissued: float) -> None:
-    """`reissued` is when the stage before was finished. A node that joined later has nothing from the old key."""
+    """`reissued` is when the stage before was finished. A node that joined later has nothing from the other key."""
     if key not in (rotation.KUBERNETES_CA, rotation.SERVICE_ACCOUNT_KEY):
         return
     names = [node.name for node in await _at_stake(api) if node.admitted.timestamp() < reissued]
     if key == rotation.KUBERNETES_CA:
-        cause = "these joined under the old CA, and dropping it would lock them out"
-        advice = f"{_REPLACE}. Raising a pool's revision replaces its VMs; do that with the stage set back to reissue"
+        cause = "these may have certificates from the other CA, and dropping it would lock them out"
+        advice = f"{_REPLACE}. Raising a pool's revision replaces its VMs; set the stage back for that"
     elif time.time() < reissued + _TOKEN_LIFE:
-        cause = "pods may still have tokens from the old key, on these nodes whose kubelets were not restarted"
+        cause = "pods may still have tokens from the other key, on these nodes whose kubelets were not restarted"
         advice = f"go on after {datetime.fromtimestamp(reissued + _TOKEN_LIFE, UTC):%H:%M} UTC, when they have new ones"
     else:
         return

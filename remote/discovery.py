@@ -60,15 +60,23 @@ class Discovery:
                 self.hosts[own] = address
         return self
 
-    async def check(self, kubelet: str, *, is_new: bool) -> None:
+    async def check(self, kubelet: str, *, is_new: bool) -> bool:
+        """Whether the name is known to be free. Not every cluster lets a token ask."""
         server = str((await self._require("/version")).get("gitVersion", ""))
         if not is_within_skew(kubelet, server):
             rule = f"a kubelet may be up to {KUBELET_LAG} minor versions older than its API server, and never newer"
             raise self._error(f"it runs {server}, and the kubelet is {kubelet}: {rule}", "change versions.kubernetes")
-        # Most clusters would let this host take the other's place.
-        if is_new and not self.joined and (await self._ask(f"/api/v1/nodes/{self.host.name}"))[0] == 200:
-            advice = "give this worker another name, or delete that Node if its machine is gone"
-            raise self._error(f"it already has a Node named {self.host.name}", advice)
+        if not is_new or self.joined:
+            return True
+        status, _ = await self._ask(f"/api/v1/nodes/{self.host.name}")
+        if status == 200:
+            raise self.name_taken()
+        return status == 404
+
+    def name_taken(self) -> NodeError:
+        """Most clusters would let this host take the other's place."""
+        advice = "give this worker another name, or delete that Node if its machine is gone"
+        return self._error(f"it already has a Node named {self.host.name}", advice)
 
     async def kubelet_settings(self) -> dict[str, Any]:
         """Those that the cluster decides, where it publishes them as kubeadm does."""

@@ -57,5 +57,6 @@ class OperatorApi(Api):
         cause = result.stderr.strip().rpartition("\n")[2] if result.status else "its CA is not that of join.caCertHash"
         raise KubewrightError(
             f"join.kubeconfig: {self._path} does not lead to the cluster: {cause}\n"
-            "  Next: make that cluster the file's current context, or name another file"
+            "  Next: make that cluster the file's current context, or name another file. If the cluster is gone, take\n"
+            "  join.kubeconfig out of the config and run 'pulumi up'; workers are then removed without it"
         )

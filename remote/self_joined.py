@@ -12,6 +12,8 @@ from kubewright.remote.api import Api
 from kubewright.remote.drain import drain
 
 _SYSTEM = "--namespace=kube-system"
+_LIVE = ("token-secret", "expiration", "usage-bootstrap-authentication", "usage-bootstrap-signing")
+"""What a revoked token of a pool loses. With no expiry, the controller manager does not clear away the rest."""
 
 
 async def admitted(api: Api) -> list[SelfJoined]:
@@ -71,8 +73,15 @@ async def revoke(api: Api, token: Token) -> None:
     if not token.pool:
         await delete_token(api, token.id)
         return
-    # With no expiry, the controller manager does not clear away what is left.
-    gone = ["token-secret", "expiration", "usage-bootstrap-authentication", "usage-bootstrap-signing"]
-    patch = {"metadata": {"annotations": {tokens.REVOKED: "true"}}, "data": dict.fromkeys(gone)}
+    patch = {"metadata": {"annotations": {tokens.REVOKED: "true"}}, "data": dict.fromkeys(_LIVE)}
     arguments = ("patch", "secret", tokens.secret_name(token.id), _SYSTEM, "--type=merge", "--patch-file=/dev/stdin")
     await api.kubectl("revoke a token", *arguments, stdin=json.dumps(patch))
+
+
+async def revoke_lapsed(api: Api, token_id: str, pool: str) -> Token:
+    """The controller manager has cleared its Secret away, and without a mark the next `up` would bring it back."""
+    secret = tokens.token_secret(token_id, tokens.POOL_GROUP + pool, "", f"pool {pool}")
+    secret["metadata"]["annotations"] = {tokens.REVOKED: "true"}
+    secret["data"] = {key: value for key, value in secret["data"].items() if key not in _LIVE}
+    await api.kubectl("revoke a token", "create", "--filename=-", stdin=json.dumps(secret))
+    return Token.of(secret)

@@ -107,6 +107,8 @@ def test_a_node_gets_its_own_names_and_keeps_them():
     assert serving("192.0.2.60", holds="192.0.2.50") == "serve csr 7 vm 192.0.2.60"
     # Although the other node reports it.
     assert serving("192.0.2.51", holds="192.0.2.51") == "approve csr 7"
+    # Although the ranges have moved away from it.
+    assert serving("198.51.100.1", holds="198.51.100.1") == "approve csr 7"
     assert "too many" in serving(*(f"10.1.0.{number}" for number in range(1, 18)))
 
 

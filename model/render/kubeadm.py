@@ -102,5 +102,6 @@ def _kube_proxy(blueprint: Blueprint, settings: str) -> Object:
         "apiVersion": "apps/v1",
         "kind": "DaemonSet",
         "metadata": {"name": "kube-proxy", "namespace": _SYSTEM},
-        "spec": {"selector": {"matchLabels": labels}, "template": template},
+        # Nothing sends these nodes a new image, and one that cannot pull it would be left with no kube-proxy.
+        "spec": {"selector": {"matchLabels": labels}, "template": template, "updateStrategy": {"type": "OnDelete"}},
     }

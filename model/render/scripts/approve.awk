@@ -93,7 +93,8 @@ function san_refusal(node, text, is_address,    k, why, other) {
     k = key(text)
     if (is_address) {
         if ((k in reserved) || within(k, forbidden)) return text " belongs to a listed node, the API, a pod or a Service"
-        if (!within(k, ranges)) return text " is outside selfJoin.nodeRanges"
+        # The ranges follow the listed nodes unless they are set, and may have moved since it was given this.
+        if (!within(k, ranges) && !((k in holder) && holder[k] == node)) return text " is outside selfJoin.nodeRanges"
     } else {
         if ((why = name_refusal(text)) != "") return why
         if (text != node && !ends_in(text, suffixes)) return text " is neither the name of this node nor in selfJoin.dnsSuffixes"

@@ -205,6 +205,10 @@ def test_a_token_is_extended_and_only_a_new_revision_replaces_it(stack):
     with stack.trying(pools={"general": POOLS["general"] | {"tokenLifetime": "2d"}}):
         assert "is revoked" in stack.up("--refresh")
     assert stack.tokens()[token_id]["revoked"]
+    # As the controller manager does when one lapses.
+    stack.kubectl("delete", "secret", f"bootstrap-token-{token_id}", "-n", "kube-system")
+    stack.run("kubewright", "token", "revoke", token_id)
+    assert "is revoked" in stack.up()
     stack.set(pools={"general": POOLS["general"] | {"revision": 2}})
     stack.up()
     assert token_id not in stack.user_data() + "".join(stack.tokens())
