@@ -165,7 +165,8 @@ def test_cluster_info_reads_back_and_refuses_nonsense():
     ],
 )
 def test_a_key_is_not_dropped_under_nodes_from_before_its_reissue(key, minutes_ago, refused, monkeypatch):
-    reissued = NOW - timedelta(minutes=minutes_ago)
+    now = datetime.now(UTC)
+    reissued = now - timedelta(minutes=minutes_ago)
 
     async def items(kind, *_):
         return [
@@ -173,7 +174,7 @@ def test_a_key_is_not_dropped_under_nodes_from_before_its_reissue(key, minutes_a
                 "metadata": {"name": f"node.{name}", "creationTimestamp": tokens.timestamp(at)},
                 "data": {"pool": "a", "server": ""},
             }
-            for name, at in {"early": reissued - timedelta(minutes=1), "late": NOW}.items()
+            for name, at in {"early": reissued - timedelta(minutes=1), "late": now}.items()
             if kind == "configmaps"
         ]
 
