@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from kubewright.model import paths, props
-from kubewright.model.errors import KubewrightError, NodeError
+from kubewright.model.errors import KubewrightError
 from kubewright.providers.kind import Kind, Step
 from kubewright.remote.together import gather
 
