@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kubewright.model.errors import NodeError
 from kubewright.remote.ssh import Result, Shell
+from kubewright.remote.trace import span
 
 Call = Sequence[object]
 """A function of a script, or a program, and its arguments."""
@@ -46,7 +47,8 @@ class Host:
         guard: list[Call] = [("own", self._cluster, self.name)] if self._cluster else []
         lines = [shlex.join(str(word) for word in call) for call in [*guard, *calls]]
         text = "\n".join([script_text("lib"), script_text(script) if script else "", *lines, ""])
-        result = await self.shell.run(text, stdin=stdin, timeout=timeout, output=output)
+        with span(self.name, step):
+            result = await self.shell.run(text, stdin=stdin, timeout=timeout, output=output)
         if result.status and (
             told := re.search(r"(?ms)^kubewright-cause: (.*?)\nkubewright-advice: (.*?)$", result.stderr)
         ):
