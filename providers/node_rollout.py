@@ -51,8 +51,8 @@ async def roll(step: NodeStep, convergence: Convergence) -> None:
 
 async def lift_cordon(step: NodeStep, name: str) -> None:
     """One that an earlier run set, and did not live to lift."""
-    if await _find(step, name):
-        await uncordon(step.api(), name)
+    if node := await _find(step, name):
+        await uncordon(step.api(), name, node)
 
 
 async def _find(step: NodeStep, name: str) -> dict[str, Any]:

@@ -12,8 +12,9 @@ _TIME_TO_END = 120
 """Seconds that deleted pods get to shut down, however short the wait for their budgets was."""
 
 
-async def uncordon(api: Api, name: str) -> None:
-    node = await api.get("node", name)
+async def uncordon(api: Api, name: str, node: dict[str, Any] | None = None) -> None:
+    """`node` is the Node, where it has just been read."""
+    node = node or await api.get("node", name)
     if CORDONED in node.get("metadata", {}).get("annotations", {}):
         await api.patch_node(name, {"metadata": {"annotations": {CORDONED: None}}, "spec": {"unschedulable": None}})
 

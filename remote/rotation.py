@@ -34,9 +34,7 @@ async def last_finished(api: Api) -> Finished:
 
 async def record_finished(api: Api, serial: int) -> None:
     data = {"version": "1", "serial": str(serial), "at": str(int(time.time()))}
-    record = objects.as_list([{"apiVersion": "v1", "kind": "ConfigMap", "metadata": _RECORD, "data": data}])
-    apply = ("apply", "--server-side", "--force-conflicts", "--field-manager=kubewright", "--filename=-")
-    await api.kubectl("record the stage", *apply, stdin=record)
+    await objects.send(api, [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": _RECORD, "data": data}])
 
 
 async def rewrite_secrets(api: Api, key_name: str) -> None:
