@@ -104,22 +104,16 @@ def restore(
                 f"{file} is of another cluster than this stack's, whose keys would not open its data\n"
                 "  Next: select that cluster's stack, or a new one"
             )
-        _check_key(file, snapshot, _keyring(deployed), force)
+        _check_key(file, snapshot, deployed.keyring, force)
         if not force:
             deployed.session.wait_for(_refuse_if_serving(deployed))
         _up({RESTORE: json.dumps({"cluster": deployed.id, "snapshot": str(snapshot), "force": force})})
     # Only now can a refresh see which Nodes and objects the snapshot lacks.
     _up({})
-    if _keyring(deployed).serial:
+    if deployed.keyring.serial:
         _forget_dropped_keys(Deployed.load(cluster))
     when = f" to {about['created']}" if about else ""
     print(f"Restored{when}. Check it with 'kubewright verify'.")
-
-
-def _keyring(deployed: Deployed) -> "Keyring":
-    from kubewright.model.pki import Keyring
-
-    return Keyring.model_validate_json(deployed.of("authorities")[0]["secrets"]["keyring"])
 
 
 def _check_key(file: Path, snapshot: Path, keyring: "Keyring", force: bool) -> None:
@@ -140,8 +134,7 @@ def _check_key(file: Path, snapshot: Path, keyring: "Keyring", force: bool) -> N
 def _forget_dropped_keys(deployed: Deployed) -> None:
     from kubewright.remote.rotation import forget_dropped_keys
 
-    session = deployed.session
-    session.wait_for(forget_dropped_keys(session.api(str(deployed.id)), _keyring(deployed), print))
+    deployed.session.wait_for(forget_dropped_keys(deployed.api(), deployed.keyring, print))
 
 
 async def _refuse_if_serving(deployed: Deployed) -> None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,8 +9,10 @@ from typing import Annotated, Any
 
 import typer
 
+from kubewright.cli.running import capture_pulumi, find_pulumi
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError, KubewrightError
+from kubewright.model.preview import mapping
 from kubewright.model.reading import load_stack
 from kubewright.model.reading.loading import CLUSTER_KEY, DEFAULT_FILE, FILE_KEY, file_layer, load_layers
 from kubewright.model.reading.project import find_project_file, project_settings
@@ -67,13 +68,13 @@ def _files_with_our_keys(project_file: Path, project: dict[str, Any]) -> list[Pa
     found = []
     for path in [*sorted(Path(str(project.get("stackConfigDir", ""))).glob("Pulumi.*.y*ml")), project_file]:
         try:
-            settings = _mapping(file_layer(path).root)
+            settings = mapping(file_layer(path).root)
         except InputError:
             # It may be another stack's. If it is not, Pulumi says what is wrong with it.
             found.append(path)
             continue
         # An imported environment can set any key.
-        if "environment" in settings or not keys.isdisjoint(_mapping(settings.get("config"))):
+        if "environment" in settings or not keys.isdisjoint(mapping(settings.get("config"))):
             found.append(path)
     return found
 
@@ -81,19 +82,10 @@ def _files_with_our_keys(project_file: Path, project: dict[str, Any]) -> list[Pa
 def _stack_values(project: dict[str, Any]) -> tuple[Any, str | None]:
     if not has_backend(project):
         raise _NoStack("Pulumi is not logged in")
-    pulumi = shutil.which("pulumi") or shutil.which("pulumi", path=Path(sys.executable).parent)
-    if pulumi is None:
+    if find_pulumi() is None:
         raise _NoStack("the pulumi command is not on PATH")
     try:
-        done = subprocess.run(
-            [pulumi, "config", "--json", "--show-secrets", "--non-interactive"],
-            env={**os.environ, "PULUMI_SKIP_UPDATE_CHECK": "true"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_PULUMI_SECONDS,
-        )
+        done = capture_pulumi("config", "--json", "--show-secrets", timeout=_PULUMI_SECONDS)
         settings = {} if done.returncode else json.loads(done.stdout)
     except (OSError, subprocess.TimeoutExpired, ValueError) as error:
         raise KubewrightError(f"`pulumi config` gave no answer: {error}\n  Next: try it yourself, or use -f") from None
@@ -113,11 +105,11 @@ def has_backend(project: dict[str, Any]) -> bool:
         return True
     try:
         home = os.environ.get("PULUMI_CREDENTIALS_PATH") or os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi"
-        logins = _mapping(json.loads(Path(home, "credentials.json").read_bytes()))
+        logins = mapping(json.loads(Path(home, "credentials.json").read_bytes()))
     except (OSError, ValueError, RuntimeError):
         logins = {}
-    if url := str(_mapping(project.get("backend")).get("url", "")):
-        return not url.startswith(("http://", "https://")) or url in _mapping(logins.get("accounts"))
+    if url := str(mapping(project.get("backend")).get("url", "")):
+        return not url.startswith(("http://", "https://")) or url in mapping(logins.get("accounts"))
     return bool(logins.get("current"))
 
 
@@ -127,7 +119,3 @@ def _from_json(text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text
-
-
-def _mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

@@ -14,6 +14,8 @@ from kubewright.model.preview import mapping
 from kubewright.model.reading import read_text
 from kubewright.model.reading.project import find_project_file, project_settings
 
+QUIET = {"PULUMI_SKIP_UPDATE_CHECK": "true"}
+
 
 def _options(settings: Any) -> dict[str, Any]:
     return mapping(mapping(mapping(settings).get("runtime")).get("options"))
@@ -32,7 +34,7 @@ def check() -> None:
 def for_program() -> dict[str, str]:
     """The variables for a `pulumi` that runs the program."""
     check()
-    env = {**os.environ, "PULUMI_SKIP_UPDATE_CHECK": "true"}
+    env = os.environ | QUIET
     if not _options(project_settings()):
         env.setdefault("PULUMI_PYTHON_CMD", sys.executable)
     return env

@@ -50,13 +50,11 @@ def kubeconfig(
 
 def _issue(user: str, groups: list[str], ttl: str | None, cluster: str | None) -> str:
     from kubewright.model.access import Access
-    from kubewright.model.pki import Keyring
 
     access, deployed = Access.of(user, groups, ttl), Deployed.load(cluster)
-    keyring = Keyring.model_validate_json(deployed.of("authorities")[0]["secrets"]["keyring"])
     admin = yaml.safe_load(deployed.outputs["kubeconfig"])
     servers = {entry["name"]: entry["cluster"]["server"] for entry in admin["clusters"]}
-    text, end = access.kubeconfig(keyring, servers, datetime.now(UTC))
+    text, end = access.kubeconfig(deployed.keyring, servers, datetime.now(UTC))
     print(f"{user} can log in until {end:%Y-%m-%d %H:%M} UTC, with the rights that RBAC grants.", file=sys.stderr)
     return text
 

@@ -2,14 +2,13 @@
 
 import io
 import json
-import subprocess
 import sys
 from typing import Annotated
 
 import typer
 
-from kubewright.cli import environment
-from kubewright.cli.stack import ask_pulumi, pulumi_command
+from kubewright.cli.running import capture_pulumi
+from kubewright.cli.stack import ask_pulumi
 from kubewright.model.errors import InputError, KubewrightError
 from kubewright.model.plan import Plan
 from kubewright.model.plan_text import as_markdown, as_text
@@ -51,15 +50,8 @@ def plan(
 def current_plan(*, refresh: bool = False) -> Plan:
     ask_pulumi("stack", "--show-name")
     # Said either way, since a project's own options could ask for a refresh, and so for SSH.
-    flags = ["--json", "--show-sames", f"--refresh={str(refresh).lower()}", "--parallel", "64", "--non-interactive"]
-    done = subprocess.run(
-        [pulumi_command(), "preview", *flags],
-        env=environment.for_program(),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
+    flags = ["--json", "--show-sames", f"--refresh={str(refresh).lower()}", "--parallel", "64"]
+    done = capture_pulumi("preview", *flags, runs_program=True)
     try:
         # Some versions of Pulumi print a line or two around the document.
         digest, _ = json.JSONDecoder().raw_decode(done.stdout, max(f"\n{done.stdout}".find("\n{"), 0))

@@ -1,12 +1,12 @@
 """`kubewright rotate`: takes keys through their stages, by setting each in the stack's config and running `up`."""
 
-import json
 from typing import Annotated
 
 import typer
 from pydantic.alias_generators import to_snake
 
 from kubewright.cli import workspace
+from kubewright.cli.plan import current_plan
 from kubewright.cli.resume import recover_up
 from kubewright.cli.running import run_pulumi
 from kubewright.cli.stack import Deployed, ask_pulumi
@@ -34,7 +34,9 @@ def rotate(
             "this folder's program has a config of its own, which this command cannot edit\n"
             "  Next: set the key in its 'rotation' to trust, reissue and drop in turn, with a 'pulumi up' for each"
         ) from None
-    authorities, job, ours = Deployed.load().of("authorities")[0], Job(None), _stages_in_stack()
+    deployed = Deployed.load()
+    authorities, job = deployed.of("authorities")[0], Job(None, deployed)
+    ours: dict[str, str] = job.overlay.get("rotation") or {}
     for key, stage in job.config.rotation.stages().items():
         if key not in ours and stage != "drop":
             raise InputError(
@@ -73,11 +75,6 @@ def _titles(keys: list[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _stages_in_stack() -> dict[str, str]:
-    settings = json.loads(ask_pulumi("config", "--json", "--show-secrets"))
-    return dict((settings.get(CLUSTER_KEY, {}).get("objectValue") or {}).get("rotation") or {})
-
-
 def _check_start(keys: list[str], own: dict[str, object]) -> None:
     if not keys:
         raise InputError(f"no rotation is under way\n  Next: name one of {', '.join(_NAMES)}, or all")
@@ -85,7 +82,10 @@ def _check_start(keys: list[str], own: dict[str, object]) -> None:
         if AUTHORITIES.get(key) in own:
             advice = f"change its entry in 'authorities', and set rotation.{key} to trust, reissue and drop in turn"
             raise InputError(f"{TITLES[key]} is your own\n  Next: {advice}")
-    if set(json.loads(ask_pulumi("preview", "--json")).get("changeSummary", {})) - {"same"}:
+    plan = current_plan()
+    if plan.refusals:
+        raise KubewrightError("\n".join(["the preview failed, so no rotation was begun:", *plan.refusals]))
+    if plan.changes:
         raise KubewrightError(
             "the stack has other changes waiting, which a rotation would apply too\n"
             "  Next: see them with 'kubewright plan', and run 'pulumi up' first"

@@ -1,22 +1,19 @@
 """The selected stack's cluster, read from its state, so that it also works for a program of the user's own."""
 
 import json
-import os
-import shutil
-import subprocess
-import sys
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from kubewright.cli.context import has_backend
+from kubewright.cli.running import capture_pulumi
 from kubewright.model.errors import InputError, KubewrightError
 from kubewright.model.reading.project import project_settings
 
 if TYPE_CHECKING:
+    from kubewright.model.pki import Keyring
     from kubewright.providers.session import Session
     from kubewright.remote.api import Api
     from kubewright.remote.etcd import Member
@@ -26,27 +23,13 @@ _CLUSTER_TYPE = "kubewright:index:Cluster"
 _SECRET = "4dabf18193072939515e22adb298388d"
 
 
-def pulumi_command() -> str:
-    found = shutil.which("pulumi") or shutil.which("pulumi", path=Path(sys.executable).parent)
-    if found is None:
-        raise KubewrightError("the pulumi command is not on PATH\n  Next: install the Pulumi CLI")
-    return found
-
-
 def ask_pulumi(*arguments: str) -> str:
     project = project_settings()
     if not project:
         raise InputError("this folder is no Pulumi project\n  Next: change to the cluster's folder")
     if not has_backend(project):
         raise InputError("Pulumi is not logged in\n  Next: run 'pulumi login' with the backend that holds the stack")
-    done = subprocess.run(
-        [pulumi_command(), *arguments, "--non-interactive"],
-        env={**os.environ, "PULUMI_SKIP_UPDATE_CHECK": "true"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
+    done = capture_pulumi(*arguments)
     if done.returncode:
         raise KubewrightError(f"pulumi {' '.join(arguments[:2])}: {done.stderr.strip().removeprefix('error: ')}")
     return done.stdout
@@ -105,6 +88,12 @@ class Deployed:
     @property
     def id(self) -> str | None:
         return next((one["id"] for one in self.resources if one.get("outputs", {}).get("kind") == "authorities"), None)
+
+    @property
+    def keyring(self) -> "Keyring":
+        from kubewright.model.pki import Keyring
+
+        return Keyring.model_validate_json(self.of("authorities")[0]["secrets"]["keyring"])
 
     @property
     def listed(self) -> list[str]:

@@ -5,7 +5,7 @@ import shutil
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -46,7 +46,7 @@ def remove_node(
     deployed = Deployed.find(cluster) if workspace.has_stack() else None
     if deployed and self_joined.remove(deployed, name, lambda warning: confirm(warning, yes)):
         return
-    job = Job(file)
+    job = Job(file, deployed)
     job.require_stack()
     listed = [node.name for node in job.config.nodes]
     if name not in listed and name not in job.built:
@@ -83,18 +83,19 @@ def reset(file: ConfigFile = None, yes: Yes = False) -> None:
 class Job:
     """A config, and what the folder's stack has built."""
 
-    def __init__(self, file: Path | None) -> None:
+    def __init__(self, file: Path | None, deployed: Deployed | None = None) -> None:
+        """`deployed` saves reading the state again."""
         workspace.check_program()
         self._has_stack = workspace.has_stack()
         settings = json.loads(ask_pulumi("config", "--json", "--show-secrets")) if self._has_stack else {}
-        overlay = settings.get(CLUSTER_KEY, {}).get("objectValue") or {}
+        self.overlay: dict[str, Any] = settings.get(CLUSTER_KEY, {}).get("objectValue") or {}
         self._stack_file = Path(settings.get(FILE_KEY, {}).get("value", DEFAULT_FILE))
-        self.file, self.inline = file or self._stack_file, "masters" in overlay or "workers" in overlay
+        self.file, self.inline = file or self._stack_file, "masters" in self.overlay or "workers" in self.overlay
         if file and self.inline:
             raise InputError(f"this stack lists its nodes in {CLUSTER_KEY}.\n  Next: leave out -f")
-        self._as_written = load_file(file, overlay) if file else load_config(None)
+        self._as_written = load_file(file, self.overlay) if file else load_config(None)
         self.config = with_assets_here(self._as_written)
-        self.deployed = Deployed.find() if self._has_stack else None
+        self.deployed = deployed or (Deployed.find() if self._has_stack else None)
         claims = self.deployed.of("claim") if self.deployed else []
         self.built: dict[str, str] = {claim["node"]: claim["place"] for claim in claims}
         places = {self.config.connection(node).place for node in self.config.nodes}

@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 from kubewright.cli.context import has_backend
-from kubewright.cli.stack import ask_pulumi, pulumi_command
+from kubewright.cli.running import pulumi_command
+from kubewright.cli.stack import ask_pulumi
 from kubewright.lab.scaffold import project_files
 from kubewright.model.errors import InputError, KubewrightError
 from kubewright.model.reading import read_text
