@@ -14,6 +14,7 @@ from kubewright.model.fields import seconds
 from kubewright.model.props import SCHEMA_VERSION, Settings
 from kubewright.model.record import Record
 from kubewright.model.render.blueprint import Blueprint
+from kubewright.providers import engine
 from kubewright.providers.dynamic import MASTERS_KEY, SETTINGS_KEY, Provider
 
 
@@ -100,6 +101,7 @@ class Scope:
         masters = design.value(lambda blueprint, _: json.dumps(_connections(blueprint, blueprint.masters)))
         config = {SETTINGS_KEY: design.value(_settings), MASTERS_KEY: pulumi.Output.secret(masters)}
         self._provider = pulumi.ProviderResource("pulumi-python", name, config, pulumi.ResourceOptions(parent=parent))
+        engine.start_declaring(parent)
 
     def declare(
         self,

@@ -2,11 +2,13 @@
 
 import ipaddress
 from datetime import date, timedelta
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from kubewright.model.config import ClusterConfig, Node
 from kubewright.model.fields import is_address
 from kubewright.model.record import Record
+
+if TYPE_CHECKING:
+    from kubewright.model.config import ClusterConfig, Node
 
 AuthorityName = Literal["kubernetes", "etcd", "front-proxy"]
 ADMINS = "kubewright:admins"
@@ -28,7 +30,7 @@ class Leaf(Record):
 ADMIN = Leaf(subject="kubewright-admin", group=ADMINS)
 
 
-def leaves(config: ClusterConfig, node: Node) -> dict[str, Leaf]:
+def leaves(config: "ClusterConfig", node: "Node") -> dict[str, Leaf]:
     """By file name below the PKI folder, without .crt or .key. A host gets only those that its units name."""
     own = [node.name, *node.addresses]
     return {
@@ -48,7 +50,7 @@ def leaves(config: ClusterConfig, node: Node) -> dict[str, Leaf]:
     }
 
 
-def api_names(config: ClusterConfig, node: Node) -> list[str]:
+def api_names(config: "ClusterConfig", node: "Node") -> list[str]:
     service = ["kubernetes", "default", "svc", config.network.cluster_domain]
     names = [
         config.api.name,

@@ -1,9 +1,12 @@
 """The value types that the config is made of. Each refuses bad input in a full sentence."""
 
+import ast
+import inspect
 import ipaddress
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import PurePath, PureWindowsPath
 from typing import Annotated, Any
 
@@ -13,6 +16,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
     ValidationInfo,
     WithJsonSchema,
 )
@@ -31,12 +35,31 @@ class Section(BaseModel):
 
     model_config = ConfigDict(
         alias_generator=to_camel,
+        defer_build=True,
         extra="forbid",
         frozen=True,
         hide_input_in_errors=True,
         serialize_by_alias=True,
-        use_attribute_docstrings=True,
     )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        """Describes each key by its docstring. `use_attribute_docstrings` would read the source in every run."""
+        schema = handler(core_schema)
+        keys = handler.resolve_ref_schema(schema)["properties"]
+        for section in cls.__mro__[: cls.__mro__.index(Section)]:
+            for name, text in _docstrings(section):
+                keys[cls.model_fields[name].alias].setdefault("description", text)
+        return schema
+
+
+def _docstrings(section: type) -> Iterator[tuple[str, str]]:
+    (definition,) = ast.parse(inspect.getsource(section)).body
+    assert isinstance(definition, ast.ClassDef)
+    for pair in pairwise(definition.body):
+        match pair:
+            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                yield name, inspect.cleandoc(text)
 
 
 def matching(pattern: str, expected: str) -> AfterValidator:

@@ -1,9 +1,15 @@
 """What a host's firewall has to let through. Sources are subnets, so that one more worker changes no other node."""
 
-from kubewright.model.config import ClusterConfig, Network
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from kubewright.model.render.etcd import CLIENT_PORT, PEER_PORT
 from kubewright.model.render.node import KUBELET_PORT, PROXY_HEALTH_PORT
 from kubewright.model.subnets import subnets
+
+if TYPE_CHECKING:
+    from kubewright.model.config import ClusterConfig, Network
 
 BGP_PORT = 179
 _TUNNELS = {"calico": "udp 4789", "flannel": "udp 8472"}

@@ -72,7 +72,7 @@ def read_pair(name: str, own: OwnAuthority, now: datetime) -> Pair:
     check_dates(name, own, now)
     path = Path(own.key_path).expanduser()
     try:
-        key = load_key(read_text(path))
+        key = load_key(read_text(path), foreign=True)
     except TypeError:
         raise _refusal(name, f"{path} is encrypted", "give a copy decrypted with 'openssl pkey'") from None
     except (ValueError, UnsupportedAlgorithm):

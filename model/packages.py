@@ -1,8 +1,12 @@
 """The OS packages that a host needs, each known by the command that it brings."""
 
+from typing import TYPE_CHECKING
+
 from kubewright.model.catalog import numbers
-from kubewright.model.config import ClusterConfig
 from kubewright.model.record import Record
+
+if TYPE_CHECKING:
+    from kubewright.model.config import ClusterConfig
 
 
 class Package(Record):
@@ -45,7 +49,7 @@ _TABLE += [
 PACKAGES = {package.command: package for package in _TABLE}
 
 
-def needed_commands(config: ClusterConfig, kubernetes: str, *, master: bool = False) -> list[str]:
+def needed_commands(config: "ClusterConfig", kubernetes: str, *, master: bool = False) -> list[str]:
     """Keys of `PACKAGES`."""
     proxy = {"iptables": ["iptables"], "nftables": ["nft"], "ipvs": ["iptables", "ipset"]}[config.network.proxy_mode]
     # From 1.32, kube-proxy clears connections through netlink.

@@ -161,8 +161,9 @@ def new_encryption_key() -> str:
     return base64.b64encode(secrets.token_bytes(32)).decode()
 
 
-def load_key(pem: str) -> PrivateKey:
-    key = serialization.load_pem_private_key(pem.encode(), None)
+def load_key(pem: str, *, foreign: bool = False) -> PrivateKey:
+    """Checking an RSA key takes 50 ms, and a keyring's were made here or checked when they were read."""
+    key = serialization.load_pem_private_key(pem.encode(), None, unsafe_skip_rsa_key_validation=not foreign)
     if not isinstance(key, PrivateKey):
         raise ValueError("not an RSA or ECDSA key")
     return key

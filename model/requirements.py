@@ -1,9 +1,10 @@
 """What a cluster needs of its hosts, as the preflight keeps it in state."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from kubewright.model import catalog
-from kubewright.model.config import ClusterConfig, Node
 from kubewright.model.firewall import BGP_PORT, openings, uses_bgp
 from kubewright.model.packages import needed_commands
 from kubewright.model.record import Record
@@ -12,6 +13,9 @@ from kubewright.model.render import controlplane, etcd, preparation
 from kubewright.model.render import node as worker
 from kubewright.model.render.blueprint import BALANCER_PORT, Blueprint
 from kubewright.model.render.text import merge
+
+if TYPE_CHECKING:
+    from kubewright.model.config import ClusterConfig, Node
 
 
 class Candidate(Record):
@@ -45,7 +49,7 @@ class Requirements(Record):
     def openings_of(self, node: Candidate) -> list[str]:
         return self.master_openings if node.master else self.worker_openings
 
-    def asks_the_same(self, other: "Requirements") -> bool:
+    def asks_the_same(self, other: Requirements) -> bool:
         """Whether a host that met `other` need not be checked again."""
         aside = {"master_openings", "worker_openings", "ignored_checks"}
         return self.model_dump(exclude=aside) == other.model_dump(exclude=aside)

@@ -1,10 +1,15 @@
 """The subnets that nodes are in. Rules name these and not nodes, so that one more worker changes no other node."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from functools import cache
 from ipaddress import ip_address, ip_network
+from typing import TYPE_CHECKING
 
-from kubewright.model.config import ClusterConfig, Node
+if TYPE_CHECKING:
+    from kubewright.model.config import ClusterConfig, Node
+
 
 # The program puts addresses from here in place of outputs that are unknown at preview.
 _PLACEHOLDERS = ip_network("240.0.0.0/4")

@@ -9,8 +9,6 @@ import string
 from datetime import UTC, datetime, timedelta
 
 import yaml
-from cryptography import x509
-from cryptography.hazmat.primitives import serialization
 
 from kubewright.model.objects import Object
 from kubewright.model.render.text import to_yaml
@@ -68,6 +66,9 @@ def token_secret(token: str, group: str, expires: str, description: str) -> Obje
 
 def ca_hash(certificate: str) -> str:
     """Of its public key, as kubeadm pins a CA."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives import serialization
+
     key = x509.load_pem_x509_certificate(certificate.encode()).public_key()
     der = key.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
     return f"sha256:{hashlib.sha256(der).hexdigest()}"
@@ -83,6 +84,9 @@ def cluster_info(server: str, authorities: str) -> Object:
 
 def read_cluster_info(kubeconfig: str) -> tuple[str, dict[str, str]]:
     """The server, and each CA certificate by its hash. It comes from the network, so any fault is a ValueError."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives import serialization
+
     try:
         cluster = yaml.safe_load(kubeconfig)["clusters"][0]["cluster"]
         found = x509.load_pem_x509_certificates(base64.b64decode(cluster["certificate-authority-data"]))

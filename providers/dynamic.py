@@ -1,8 +1,11 @@
 """The one provider class. State refers to it by this module and name, so neither may ever change."""
 
+from functools import cache
 from typing import Any
 
 from pulumi import dynamic
+
+from kubewright.model.collector import lasting
 
 SETTINGS_KEY, MASTERS_KEY = "kubewright:settings", "kubewright:masters"
 
@@ -36,7 +39,9 @@ class Provider(dynamic.ResourceProvider):
         _lifecycle().delete(_id, _props)
 
 
+@cache
 def _lifecycle() -> Any:
-    from kubewright.providers import lifecycle
+    with lasting():
+        from kubewright.providers import lifecycle
 
     return lifecycle

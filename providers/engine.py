@@ -1,5 +1,6 @@
 """Every reach into Pulumi's internals. Where one stops working, runs get slower or quieter, but stay correct."""
 
+import asyncio
 import contextlib
 import inspect
 import os
@@ -14,6 +15,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 import grpc
+import pulumi
 
 _WORKERS = 256
 _detail = threading.local()
@@ -34,6 +36,26 @@ def _frames() -> Iterator[FrameType]:
 
 def _engine_address() -> str | None:
     return next((word for word in sys.argv[1:] if word.startswith("127.0.0.1:")), None)
+
+
+def start_declaring(parent: pulumi.Resource) -> bool:
+    """For the program: sends the engine what has been declared, where the SDK would wait for the program's end.
+
+    The provider then starts while the rest is rendered. And an SDK that has sent nothing by the end waits by polling
+    all outputs whenever one resolves, which takes time quadratic in the number of nodes.
+    """
+
+    async def sending() -> None:
+        # The parent may be waiting for VMs.
+        await asyncio.wait([asyncio.ensure_future(parent.urn.is_known())], timeout=0.1)
+        await asyncio.sleep(0.005)
+
+    try:
+        from pulumi.runtime.sync_await import _sync_await
+    except ImportError:
+        return False
+    _sync_await(sending())
+    return True
 
 
 def widen_thread_pool() -> bool:

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from kubewright.model import paths
 from kubewright.model.errors import KubewrightError
 from kubewright.model.props import Settings
-from kubewright.model.ssh import Connection
 
 if TYPE_CHECKING:
     from kubewright.bundle.inventory import Assets
@@ -97,9 +96,12 @@ class Session:
             self._remembered.append((host_keys, replace))
 
     def host_keys(self, connections: Mapping[str, str]) -> dict[str, str]:
+        from kubewright.model.ssh import Connection
+
         return self.pool.trust.known(map(Connection.load, connections.values())) if connections else {}
 
     def host(self, connection: str, cluster: str | None) -> "Host":
+        from kubewright.model.ssh import Connection
         from kubewright.remote.host import Host
 
         return Host(self.pool.shell(Connection.load(connection)), cluster)

@@ -1,13 +1,18 @@
 """A config joined with its assets: all that rendering needs to know."""
 
+from __future__ import annotations
+
 import ipaddress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from kubewright.model.config import ClusterConfig, Node
 from kubewright.model.fields import is_address
 from kubewright.model.objects import Object
 from kubewright.model.release import Release
+
+if TYPE_CHECKING:
+    from kubewright.model.config import ClusterConfig, Node
 
 BALANCER_PORT = 6444
 

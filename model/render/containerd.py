@@ -1,17 +1,21 @@
 """The container runtime, with its images and the proxy for its pulls."""
 
+from __future__ import annotations
+
 import ipaddress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tomli_w
 
 from kubewright.model import paths
-from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError
 from kubewright.model.hoststate import Archive
 from kubewright.model.render import preparation, registries
 from kubewright.model.render.part import Files, Part
 from kubewright.model.render.text import environment, flags, merge, to_yaml
+
+if TYPE_CHECKING:
+    from kubewright.model.config import ClusterConfig
 
 UNIT = "containerd"
 _RUNC = "/usr/local/sbin"

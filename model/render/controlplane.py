@@ -1,10 +1,11 @@
 """A master's API server, controller manager and scheduler, and the access rules that they rely on."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from kubewright.model import paths
 from kubewright.model.certificates import ADMINS, FRONT_PROXY, KUBELET_CALLER
-from kubewright.model.config import Node
 from kubewright.model.hoststate import HostState
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.endpoint import floating_address
@@ -12,6 +13,9 @@ from kubewright.model.render.etcd import LOCAL
 from kubewright.model.render.joining import approver
 from kubewright.model.render.part import Files, Part, http_check
 from kubewright.model.render.text import flags, to_yaml
+
+if TYPE_CHECKING:
+    from kubewright.model.config import Node
 
 CONTROLLER_MANAGER_PORT, SCHEDULER_PORT = 10257, 10259
 _LOGS = "/var/log/kubernetes"

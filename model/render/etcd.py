@@ -1,12 +1,18 @@
 """An etcd member."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from kubewright.model import paths
-from kubewright.model.config import Node
 from kubewright.model.fields import seconds
 from kubewright.model.hoststate import HostState
 from kubewright.model.render.blueprint import Blueprint, url
 from kubewright.model.render.part import Part
 from kubewright.model.render.text import flags
+
+if TYPE_CHECKING:
+    from kubewright.model.config import Node
 
 CLIENT_PORT, PEER_PORT, METRICS_PORT = 2379, 2380, 2381
 ETCDCTL = [

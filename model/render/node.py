@@ -1,14 +1,18 @@
 """What runs on every node, masters too: the prepared host, the runtime, the kubelet and kube-proxy."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from kubewright.model import paths
-from kubewright.model.config import ClusterConfig, Node
 from kubewright.model.hoststate import HostState
 from kubewright.model.render import containerd, endpoint, preparation
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.part import Files, Part, http_check
 from kubewright.model.render.text import exec_line, flags, merge, to_yaml
+
+if TYPE_CHECKING:
+    from kubewright.model.config import ClusterConfig, Node
 
 KUBELET_PORT, KUBELET_HEALTH_PORT, PROXY_METRICS_PORT, PROXY_HEALTH_PORT = 10250, 10248, 10249, 10256
 MASTER_ROLE = "node-role.kubernetes.io/control-plane"

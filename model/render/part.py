@@ -1,15 +1,20 @@
 """Builds a host's state unit by unit, noting which files each unit reads as they are added."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from kubewright.model import paths
 from kubewright.model.certificates import leaves
-from kubewright.model.config import ExtraFile, Node
 from kubewright.model.errors import InputError
 from kubewright.model.hoststate import HostState, Unit
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.kubeconfig import host_kubeconfig
 from kubewright.model.render.text import exec_line, script
+
+if TYPE_CHECKING:
+    from kubewright.model.config import ExtraFile, Node
 
 _DAEMON = ("Type=exec", "Restart=always", "RestartSec=2", "LimitNOFILE=1048576")
 
@@ -20,7 +25,7 @@ class Part:
         self._state = HostState()
         self._leaves = leaves(blueprint.config, node)
 
-    def files(self, unit: str | None = None) -> "Files":
+    def files(self, unit: str | None = None) -> Files:
         """Those that `unit` reads when it starts; with no unit, those whose change restarts nothing."""
         return Files(self, unit)
 

@@ -1,13 +1,17 @@
 """How containerd reaches each registry. The files are the same for 1.7 and 2.x, and are read at every pull."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import tomli_w
 
-from kubewright.model.config import ClusterConfig
 from kubewright.model.images import DOCKER_HUB
 from kubewright.model.render.part import Files, Part
+
+if TYPE_CHECKING:
+    from kubewright.model.config import ClusterConfig
 
 FOLDER = "/etc/containerd/certs.d"
 

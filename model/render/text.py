@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from importlib import resources
 from typing import Any
 
@@ -21,6 +22,9 @@ _ADDED_TO = {
     "service-account-key-file",
 }
 _REPEATED = {"service-account-issuer", "service-account-key-file", "tls-sni-cert-key", "oidc-required-claim"}
+_WIDTH = 1 << 20
+_KEY = re.compile(r"[ -~]{1,100}")
+_ODD_TEXT = re.compile(r"[^\n -~]|(\A|\n)\n\Z")
 
 
 def flags(ours: Mapping[str, object], extra: Mapping[str, list[str]]) -> list[str]:
@@ -76,25 +80,41 @@ def merge(base: Mapping[str, Any], *overrides: Mapping[str, Any]) -> dict[str, A
     return merged
 
 
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
-def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
     # Kubernetes' YAML reader takes more words for booleans and numbers than PyYAML does.
     ambiguous = re.fullmatch(r"[yYnN]|[-+.]?\d[\w.+-]*", text)
     style = "|" if "\n" in text else '"' if ambiguous else None
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style=style)
 
 
-_Dumper.add_representer(str, _represent_text)
+def _dumper(base: type) -> Any:
+    dumper: Any = type("Dumper", (base,), {"ignore_aliases": lambda _self, _data: True})
+    dumper.add_representer(str, _represent_text)
+    return dumper
+
+
+_PYTHON, _C = _dumper(yaml.SafeDumper), _dumper(yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper)
+
+
+def _is_ordinary(value: Any) -> bool:
+    """Whether libyaml writes it as PyYAML does. They differ on escapes, on odd keys and on text's last blank lines."""
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _KEY.fullmatch(key) and _is_ordinary(item) for key, item in value.items())
+    if isinstance(value, list):
+        return all(map(_is_ordinary, value))
+    if isinstance(value, str):
+        return len(value) < _WIDTH // 4 and not _ODD_TEXT.search(value)
+    return value is None or isinstance(value, int | float)
 
 
 def to_yaml(document: Mapping[str, Any]) -> str:
-    return yaml.dump(dict(document), Dumper=_Dumper, width=1 << 20, allow_unicode=True)
+    """The same text with and without libyaml, or two operators would take turns restarting units."""
+    plain = dict(document)
+    text: str = yaml.dump(plain, Dumper=_C if _is_ordinary(plain) else _PYTHON, width=_WIDTH, allow_unicode=True)
+    return text
 
 
+@cache
 def script(name: str) -> str:
     """Read as text, so that a checkout with CRLF line ends gives the same script."""
     return (resources.files(__name__.rpartition(".")[0]) / "scripts" / name).read_text(encoding="utf-8")
