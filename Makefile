@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: setup lint test test-current test-day-two test-ha test-join test-vm demo bench
+.PHONY: setup lint test test-current test-day-two test-ha test-join test-vm demo bench chaos
 .NOTPARALLEL:
 
 setup:
@@ -36,3 +36,8 @@ demo: setup
 
 bench: setup
 	.venv/bin/python scripts/bench.py build/bench.json
+
+SEED ?= 1
+RUNS ?= 30
+chaos: setup
+	PYTHONPATH=tests/lab .venv/bin/python -m chaos build/chaos.json --seed $(SEED) --runs $(RUNS) $(if $(ONLY),--only $(ONLY))
