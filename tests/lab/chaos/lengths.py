@@ -7,8 +7,8 @@ with `steps` in the report, for runs that rode their fault out.
 # For each master, and for each node.
 _INSTALL, _UPGRADE = (19, 18), (11, 10)
 _STAGE = {"kubernetes-ca": (5, 5), "etcd-ca": (10, 0), "front-proxy-ca": (4, 0), "encryption-key": (4, 0)}
-# What the other nodes do when masters change.
-_REPOINT = 8
+# What etcd and the other nodes do when a master comes, and when one goes.
+_WELCOME, _FAREWELL = 18, 10
 
 
 def is_step(script):
@@ -26,12 +26,13 @@ def expected_steps(operation, before, after, key):
         case "install":
             return of(after, _INSTALL) + 2
         case "add":
-            return of(after, _INSTALL) - of(before, _INSTALL) + _REPOINT * masters_change
+            return of(after, _INSTALL) - of(before, _INSTALL) + _WELCOME * masters_change
         case "remove":
-            return 3 + _REPOINT * masters_change
+            return 4 + _FAREWELL * masters_change
         case "upgrade":
             return of(after, _UPGRADE)
         case "rotation":
             return 3 * (of(after, _STAGE[key]) + 2)
         case "destroy":
+            # One comes just before each host's reset. Those that follow find nothing to do.
             return len(before.nodes)
