@@ -46,7 +46,7 @@ def main():
         if result["verdict"] != "passed":
             number = result["plan"]["number"]
             print(f"\nRun {number}: {result.get('error', 'the operation ended before the fault, each time')}")
-            print(f"  Logs: {result.get('logs', 'none')}\n  Again: make chaos SEED={options.seed} ONLY={number}")
+            print(f"  Logs: {result['logs']}\n  Again: make chaos SEED={options.seed} ONLY={number}")
     print(f"\n{total['passed']} of {total['runs']} runs passed, in {total['seconds']} s. See {options.report}.")
     return total["passed"] != total["runs"]
 

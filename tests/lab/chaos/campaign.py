@@ -37,12 +37,14 @@ class Campaign:
                     shutil.rmtree(logs)
                     break
             except Exception as error:
-                result |= {"verdict": "failed", "error": str(error) or repr(error), "logs": str(logs)}
+                result |= {"verdict": "failed", "error": str(error) or repr(error)}
                 (logs / "error.txt").write_text(traceback.format_exc())
                 self._keep_evidence(logs)
                 break
             # The operation was over too soon. That proves nothing, so it is done again and struck earlier.
             run = replace(run, steps=min(run.steps - 1, result["steps"]), delay=run.delay / 4)
+        if result["verdict"] != "passed":
+            result["logs"] = str(logs)
         result["seconds"]["total"] = round(time.monotonic() - start, 1)
         return result
 
