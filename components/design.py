@@ -32,6 +32,10 @@ class Design:
         self._marks = Marks.of(secrets)
         self.draft = self._blueprint(pending.stand_ins(list(self._outputs)))
         """Right about which nodes and resources there are, but not about values that come from outputs."""
+        self._by_node: dict[str | None, list[pulumi.Output[Any]]] = {}
+        for path, output in self._outputs.items():
+            owner = getattr(self.draft.config, str(path[0]))[path[1]].name if path[0] in _LISTS else None
+            self._by_node.setdefault(owner, []).append(output)
         self._final = asyncio.ensure_future(self._resolve()) if self._outputs else None
 
     def _blueprint(self, values: Mapping[KeyPath, Any]) -> Blueprint:
@@ -67,11 +71,7 @@ class Design:
 
     def sources(self, node: str) -> pulumi.Output[list[pulumi.Resource]] | list[pulumi.Resource]:
         """The resources that this node's settings come from, such as its VM, which must outlive it."""
-
-        def concerns(path: KeyPath) -> bool:
-            return path[0] not in _LISTS or getattr(self.draft.config, str(path[0]))[path[1]].name == node
-
-        outputs = [output for path, output in self._outputs.items() if concerns(path)]
+        outputs = [*self._by_node.get(None, []), *self._by_node.get(node, [])]
 
         async def resources() -> list[pulumi.Resource]:
             return [resource for output in outputs for resource in await output.resources()]

@@ -9,7 +9,6 @@ import pulumi
 
 from kubewright.components.cluster import Cluster
 from kubewright.components.pending import KeyPath, is_rendered
-from kubewright.model.collector import lasting
 from kubewright.model.errors import InputError
 from kubewright.model.reading import load_stack
 from kubewright.model.reading.loading import CLUSTER_KEY, FILE_KEY
@@ -26,8 +25,7 @@ def run() -> Cluster:
         raise pulumi.RunError(str(error)) from None
     default = re.sub(r"[^a-z0-9]+", "-", f"{pulumi.get_project()}-{pulumi.get_stack()}".lower())[:63].strip("-")
     # The resource's name is fixed, so that renaming the cluster or its stack changes no URN.
-    with lasting():
-        cluster = Cluster("cluster", config.model_copy(update={"name": config.name or default}), secrets=secrets)
+    cluster = Cluster("cluster", config.model_copy(update={"name": config.name or default}), secrets=secrets)
     pulumi.export("endpoint", cluster.endpoint)
     pulumi.export("nodes", cluster.nodes)
     if not config.join:

@@ -18,7 +18,7 @@ from kubewright.providers import engine
 from kubewright.providers.dynamic import MASTERS_KEY, SETTINGS_KEY, Provider
 
 
-class Managed(dynamic.Resource):
+class Managed(engine.Acyclic, dynamic.Resource):
     secrets: pulumi.Output[dict[str, str]]
     issued: pulumi.Output[str]
     hostKeys: pulumi.Output[dict[str, str]]
@@ -66,6 +66,15 @@ class PoolSecrets(Managed, module="kubewright", name="Pool"): ...
 class Guard(Managed, module="kubewright", name="Guard"): ...
 
 
+# The outputs that the program uses. Each that is declared costs memory, for every node.
+_READ_BACK: dict[type[Managed], list[str]] = {
+    **{cls: ["secrets"] for cls in (Authorities, Introduction, Ticket)},
+    **{cls: ["issued"] for cls in (EtcdMembers, Masters, NodeUnits)},
+    Claim: ["hostKeys"],
+}
+
+_BATCH = 100
+
 After = Sequence[pulumi.Resource]
 Render = Callable[[Blueprint], Record]
 Nodes = Callable[[Blueprint], Iterable[Node]]
@@ -101,7 +110,9 @@ class Scope:
         masters = design.value(lambda blueprint, _: json.dumps(_connections(blueprint, blueprint.masters)))
         config = {SETTINGS_KEY: design.value(_settings), MASTERS_KEY: pulumi.Output.secret(masters)}
         self._provider = pulumi.ProviderResource("pulumi-python", name, config, pulumi.ResourceOptions(parent=parent))
-        engine.start_declaring(parent)
+        # So that the provider starts while the rest is rendered. The parent may be waiting for VMs.
+        engine.send_declared(parent, 0.1)
+        self._count, self._is_paced = 0, pulumi.runtime.is_dry_run()
 
     def declare(
         self,
@@ -117,8 +128,9 @@ class Scope:
         protect: bool | None = None,
     ) -> Managed:
         props: dict[str, Any] = {"kind": cls._resource_type_name.rpartition(":")[2].lower()}
-        props |= {"schemaVersion": SCHEMA_VERSION, "secrets": None, "issued": None, "keyring": keyring}
-        props["hostKeys"] = None
+        props |= {"schemaVersion": SCHEMA_VERSION} | dict.fromkeys(_READ_BACK.get(cls, ()))
+        if keyring is not None:
+            props["keyring"] = keyring
         if render:
             props |= self.design.render(lambda blueprint: render(blueprint).plain())
         if "hosts" in props:
@@ -141,7 +153,19 @@ class Scope:
             deleted_with=self.anchor if cls in (Membership, Manifests, Rotation, PoolSecrets) else None,
             additional_secret_outputs=["secrets", "keyring", "connections", "hiddenObjects", "token"],
         )
-        return cls(Provider(), name, props, options)
+        resource = cls(Provider(), name, props, options)
+        # The SDK makes an output of each input, which would keep a copy of every node's files.
+        for key in props.keys() - _READ_BACK.get(cls, ()):
+            vars(resource).pop(key, None)
+        self._pace(resource)
+        return resource
+
+    def _pace(self, last: Managed) -> None:
+        """A preview holds one batch in memory at a time. An `up` cannot wait: its hosts are installed side by side."""
+        self._count += 1
+        if self._is_paced and self._count % _BATCH == 0:
+            # If it is late, it may be waiting for something that the program has yet to declare.
+            self._is_paced = engine.send_declared(last, 10)
 
 
 def _hide(hosts: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from kubewright.model.memo import per_config
 from kubewright.model.render.etcd import CLIENT_PORT, PEER_PORT
 from kubewright.model.render.node import KUBELET_PORT, PROXY_HEALTH_PORT
 from kubewright.model.subnets import subnets
@@ -15,6 +16,7 @@ BGP_PORT = 179
 _TUNNELS = {"calico": "udp 4789", "flannel": "udp 8472"}
 
 
+@per_config
 def openings(config: ClusterConfig, *, master: bool) -> list[str]:
     """Each is `SOURCE PROTOCOL PORTS`. The protocol `pods` lets a range reach the host, and forwards to and from it."""
     if config.firewall.mode != "open":

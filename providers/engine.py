@@ -38,24 +38,36 @@ def _engine_address() -> str | None:
     return next((word for word in sys.argv[1:] if word.startswith("127.0.0.1:")), None)
 
 
-def start_declaring(parent: pulumi.Resource) -> bool:
+def send_declared(last: pulumi.Resource, limit: float) -> bool:
     """For the program: sends the engine what has been declared, where the SDK would wait for the program's end.
 
-    The provider then starts while the rest is rendered. And an SDK that has sent nothing by the end waits by polling
-    all outputs whenever one resolves, which takes time quadratic in the number of nodes.
+    Says whether `last` was registered within the limit. An SDK that has sent nothing by the end waits by polling all
+    outputs whenever one resolves, which takes time quadratic in the number of nodes.
     """
 
-    async def sending() -> None:
-        # The parent may be waiting for VMs.
-        await asyncio.wait([asyncio.ensure_future(parent.urn.is_known())], timeout=0.1)
+    async def sending() -> bool:
+        registered = asyncio.ensure_future(last.urn.is_known())
+        # A failure is the SDK's to report.
+        registered.add_done_callback(lambda done: done.cancelled() or done.exception())
+        await asyncio.wait([registered], timeout=limit)
+        # For what was waiting for it to be sent too.
         await asyncio.sleep(0.005)
+        return registered.done()
 
     try:
         from pulumi.runtime.sync_await import _sync_await
     except ImportError:
         return False
-    _sync_await(sending())
-    return True
+    return bool(_sync_await(sending()))
+
+
+class Acyclic:
+    """For resources that cannot be part of a cycle: the SDK's search for one ends at them.
+
+    It searches anew for each dependency, and every node depends on the CNI, which depends on every node.
+    """
+
+    _direct_computed_dependencies = property(lambda _: set(), lambda _self, _value: None)
 
 
 def widen_thread_pool() -> bool:

@@ -32,7 +32,7 @@ types() {
         -p kubewright.model -p kubewright.providers -p kubewright.remote "$@" || status=1
 }
 
-types linux -p kubewright.lab -p kubewright.scripts
+types linux -p kubewright.bench -p kubewright.lab -p kubewright.scripts
 # The CLI imports the lab, which is for Linux only; `kubewright new` uses its scaffold everywhere.
 types darwin --follow-imports silent -m kubewright.lab.scaffold
 types win32 --follow-imports silent -m kubewright.lab.scaffold

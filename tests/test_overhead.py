@@ -69,8 +69,7 @@ def program():
     parent = pulumi.ComponentResource("a:b:C", "parent")
     if not {has_internals}:
         sys.modules["pulumi.runtime.sync_await"] = None
-    while engine.start_declaring(parent) and not seen:
-        pass
+    assert engine.send_declared(parent, 60) is {has_internals}
     print(*seen, "end")
 
 program()

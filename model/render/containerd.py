@@ -10,6 +10,7 @@ import tomli_w
 from kubewright.model import paths
 from kubewright.model.errors import InputError
 from kubewright.model.hoststate import Archive
+from kubewright.model.memo import per_config
 from kubewright.model.render import preparation, registries
 from kubewright.model.render.part import Files, Part
 from kubewright.model.render.text import environment, flags, merge, to_yaml
@@ -52,6 +53,7 @@ def runtime(part: Part) -> None:
     )
 
 
+@per_config
 def proxy_variables(config: ClusterConfig) -> dict[str, str]:
     proxy = config.proxy.get_secret_value()
     if not proxy:

@@ -1,0 +1,25 @@
+"""For what is asked once for each node, and takes a look at all of them."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def per_config(function: Callable[P, T]) -> Callable[P, T]:
+    """Keeps the results for the last few configs. A config is frozen but has no hash, so it is known by identity."""
+    kept: list[tuple[Any, Any, T]] = []
+
+    @wraps(function)
+    def recall(*arguments: P.args, **options: P.kwargs) -> T:
+        config, rest = arguments[0], (arguments[1:], options)
+        for other, other_rest, result in kept:
+            if other is config and other_rest == rest:
+                return result
+        result = function(*arguments, **options)
+        kept[:] = [(config, rest, result), *kept[:3]]
+        return result
+
+    return recall
