@@ -1,7 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: setup lint test test-current test-day-two test-ha test-join test-vm demo bench chaos
+.PHONY: setup lint test test-current test-day-two test-ha test-join test-vm demo stored-state bench chaos
 .NOTPARALLEL:
 
 setup:
@@ -33,6 +33,9 @@ test-vm: setup
 
 demo: setup
 	@sh scripts/demo.sh
+
+stored-state: setup
+	.venv/bin/python scripts/stored_state.py
 
 bench: setup
 	.venv/bin/python scripts/bench.py build/bench.json
