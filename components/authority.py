@@ -1,15 +1,21 @@
 """The cluster's CAs and keys."""
 
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import partial
 
 import pulumi
 
 from kubewright.components.resources import Authorities, Component, Rotation, Scope
-from kubewright.model import props
+from kubewright.model import cluster_id, props
 from kubewright.model.certificates import LEAF_LIFE, AuthorityName
 from kubewright.model.own_authorities import expiry, read_certificates
 from kubewright.model.pki import Keyring
+
+
+def _choose(if_true: pulumi.Resource, if_false: pulumi.Resource, condition: bool) -> pulumi.Resource:
+    return if_true if condition else if_false
 
 
 class CertificateAuthority(Component):
@@ -21,7 +27,8 @@ class CertificateAuthority(Component):
                 pulumi.log.warn(f"the {name} CA ends on {end:%Y-%m-%d}, and so does all that it signs", self)
         self._scope, self._stages = scope, scope.design.draft.config.rotation.stages()
         wanted = props.Authorities(own=own, rotation=self._stages)
-        scope.anchor = scope.declare(Authorities, scope.name, self, lambda _: wanted)
+        self._start = time.time()
+        self._anchor = scope.anchor = scope.declare(Authorities, scope.name, self, lambda _: wanted)
         self.keyring: pulumi.Output[str] = scope.anchor.secrets["keyring"]
         self.register_outputs({})
 
@@ -31,6 +38,11 @@ class CertificateAuthority(Component):
             return []
         scope, wanted = self._scope, props.Rotation(rotation=self._stages)
         return [scope.declare(Rotation, scope.name, self, lambda _: wanted, keyring=self.keyring, after=after)]
+
+    def unless_new(self, resources: Sequence[pulumi.Resource]) -> list[pulumi.Output[pulumi.Resource]]:
+        """To depend on. In the run that makes the cluster, they give way to a resource that is there already."""
+        is_new = self._anchor.id.apply(lambda id_: cluster_id.made_since(id_, self._start))
+        return [is_new.apply(partial(_choose, self._anchor, resource)) for resource in resources]
 
     def only(self, authority: AuthorityName) -> pulumi.Output[str]:
         return self.keyring.apply(lambda text: Keyring.model_validate_json(text).only(authority).model_dump_json())

@@ -13,7 +13,7 @@ from kubewright.components.foreign import ForeignWorker, foreign, token
 from kubewright.components.joining import Joining
 from kubewright.components.manifests import Cni, Dns
 from kubewright.components.masters import ControlPlane, Etcd
-from kubewright.components.resources import Guard, Preflight, Scope
+from kubewright.components.resources import After, Guard, Preflight, Scope
 from kubewright.components.worker import Worker
 from kubewright.model import props
 from kubewright.model.config import ClusterConfig
@@ -23,6 +23,7 @@ from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.joining import entrance
 from kubewright.model.requirements import candidates, fixed_settings, requirements
 from kubewright.model.rules import warnings
+from kubewright.model.stock import stock
 
 
 class Cluster(pulumi.ComponentResource):
@@ -77,7 +78,9 @@ class Cluster(pulumi.ComponentResource):
         control_plane = ControlPlane(scope, self, authority.keyring, [etcd.members])
         node_keys = authority.only("kubernetes")
         first = [nodes[node.name].install(node_keys, [control_plane.masters]) for node in draft.masters]
-        units = [*first, *(nodes[node.name].install(node_keys, first) for node in draft.config.workers)]
+        # Changes roll through the masters first. A new cluster has nothing to roll.
+        turn: After = [control_plane.masters, *authority.unless_new(first)]
+        units = [*first, *(nodes[node.name].install(node_keys, turn) for node in draft.config.workers)]
         cni = Cni(scope, self, [control_plane.access, *units])
         early = declare_addons(scope, self, [control_plane.access, *units], before_dns=True)
         # The CNI may be waiting for a cloud controller, and that for the labels which joining sets.
@@ -119,6 +122,7 @@ def _preflight(blueprint: Blueprint) -> props.Preflight:
         nodes=candidates(config),
         requirements=requirements(config, blueprint.release),
         fixed=fixed_settings(blueprint),
+        stock=stock(config, blueprint.release),
         entrance=entrance(blueprint),
         foreign=foreign(config),
         token=token(config),

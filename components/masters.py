@@ -44,6 +44,7 @@ class ControlPlane(Component):
         def render(blueprint: Blueprint) -> props.Hosts:
             return props.Hosts(
                 hosts={node.name: controlplane.control_plane(blueprint, node) for node in blueprint.masters},
+                addresses={node.name: node.ip for node in blueprint.masters},
                 rotation=blueprint.config.rotation.overlapping(*rotation.TITLES),
                 versions={"kubernetes": blueprint.release.versions["kubernetes"]},
             )

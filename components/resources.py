@@ -75,7 +75,7 @@ _READ_BACK: dict[type[Managed], list[str]] = {
 
 _BATCH = 100
 
-After = Sequence[pulumi.Resource]
+After = Sequence[pulumi.Resource | pulumi.Output[pulumi.Resource]]
 Render = Callable[[Blueprint], Record]
 Nodes = Callable[[Blueprint], Iterable[Node]]
 
@@ -90,6 +90,7 @@ def _settings(blueprint: Blueprint, _: Marks) -> str:
     return Settings(
         assets=config.assets,
         file_server=config.downloads.file_server or "",
+        spread=config.downloads.spread,
         timeouts={name: seconds(limit) for name, limit in limits.items()},
         drain_force=config.drain.force,
         drain_on_upgrade=config.drain.on_upgrade,

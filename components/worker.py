@@ -64,6 +64,7 @@ class Worker(Component):
         def render(blueprint: Blueprint, node: Node) -> props.Node:
             return props.Node(
                 hosts={node.name: rendering.node_state(blueprint, node)},
+                addresses={node.name: node.ip},
                 master=blueprint.is_master(node),
                 etcd_folders=[blueprint.config.data_dirs.etcd, blueprint.config.data_dirs.snapshots],
                 kubelet_dir=blueprint.config.data_dirs.kubelet,

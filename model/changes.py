@@ -33,6 +33,10 @@ class Observed:
     installed: bool = False
     """The part has been healthy once, so there is something to go back to."""
     unfinished: bool = False
+    leaving: bool = False
+    """A removal of the node has begun."""
+    inbox: set[str] = field(default_factory=set)
+    """The digests of programs and image archives that have arrived, and are not staged yet."""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from kubewright.model.config import ClusterConfig, Network
 
 BGP_PORT = 179
+COPY_PORT = 612
+"""Where a host listens while a peer sends it assets. Privileged, so that no user of the host can catch them."""
 _TUNNELS = {"calico": "udp 4789", "flannel": "udp 8472"}
 
 
@@ -23,6 +25,7 @@ def openings(config: ClusterConfig, *, master: bool) -> list[str]:
         return []
     network = config.network
     between = [f"tcp {KUBELET_PORT}", f"tcp {PROXY_HEALTH_PORT}", *_pod_network(network)]
+    between += [f"tcp {COPY_PORT}"] if config.downloads.spread and not config.downloads.file_server else []
     sources = sorted({*subnets(config, config.nodes), *config.self_join.node_ranges})
     rules = [f"{subnet} {ports}" for subnet in sources for ports in between]
     rules += [f"{pods} pods -" for pods in network.pod_ranges]

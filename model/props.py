@@ -5,6 +5,7 @@ from kubewright.model.hoststate import HostState
 from kubewright.model.record import Record
 from kubewright.model.requirements import Candidate, Requirements, Setup
 from kubewright.model.self_joined import Entrance
+from kubewright.model.stock import Stock
 from kubewright.model.upstream import Upstream
 
 SCHEMA_VERSION = 1
@@ -15,6 +16,7 @@ class Settings(Record):
 
     assets: str = ""
     file_server: str = ""
+    spread: bool = True
     timeouts: dict[str, int] = {}
     drain_force: bool = False
     drain_on_upgrade: bool = True
@@ -64,6 +66,7 @@ class Preflight(Props):
     nodes: dict[str, Candidate]
     requirements: Requirements
     fixed: dict[str, str]
+    stock: dict[str, Stock] = {}
     entrance: Entrance | None = None
     foreign: Foreign | None = None
     token: str = ""
@@ -83,6 +86,7 @@ class Hosts(Props):
     """One part of one or more hosts."""
 
     hosts: dict[str, HostState]
+    addresses: dict[str, str] = {}
     keyring: str = ""
     """Secret."""
     issued: str = ""
@@ -94,7 +98,6 @@ class Hosts(Props):
 
 
 class Etcd(Hosts):
-    addresses: dict[str, str]
     data_dir: str
     snapshots: str = ""
     extra_flags: list[str] = []

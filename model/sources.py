@@ -112,6 +112,8 @@ class Downloads(Section):
     """PEM certificates that `kubewright assets` also trusts: a mirror's CA, or a proxy's."""
     file_server: BaseUrl | None = None
     """A URL that serves the assets folder. Hosts download from it, checked by digest, in place of the upload."""
+    spread: bool = True
+    """Upload each file once, and let hosts copy it to each other, unencrypted. False uploads to every host."""
 
 
 class Registry(Section):

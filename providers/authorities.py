@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from kubewright.model import props, rotation
+from kubewright.model import cluster_id, props, rotation
 from kubewright.model.errors import InputError, KubewrightError
 from kubewright.providers import stranding
 from kubewright.providers.kind import Kind, Step
@@ -40,7 +40,7 @@ class Authorities(Kind[props.Authorities]):
         from kubewright.model.pki import Keyring
 
         if step.old is None:
-            now = datetime.now(UTC)
+            step.id, now = cluster_id.generate(), datetime.now(UTC)
             keyring = Keyring.generate(now)
             keyring.authorities |= {name: [read_pair(name, own, now)] for name, own in step.new.own.items()}
         else:

@@ -31,6 +31,8 @@ class Claim(Kind[props.Claim]):
             if step.old is None:
                 await setup.give_up(step.host(step.new.node), step.new.cluster)
             raise
+        if expected := step.session.expected.pop(step.new.node, None):
+            step.session.depot.send_ahead(step.host(step.new.node), *expected)
 
     async def _claim(self, step: Step[props.Claim]) -> None:
         from kubewright.model.checks import ownership

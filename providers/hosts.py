@@ -23,7 +23,8 @@ async def plan(step: Step[H], name: str, part: str, state: HostState | None = No
     from kubewright.remote.converge import Convergence, Means
 
     keyring = Keyring.model_validate_json(step.new.keyring)
-    means = Means(keyring, step.new.issued, step.session.supply, step.limit("unit"), step.call.say)
+    address = step.new.addresses.get(name, "")
+    means = Means(keyring, step.new.issued, step.session.depot, address, step.limit("unit"), step.call.say)
     return await Convergence.plan(step.host(name), part, step.new.hosts[name] if state is None else state, means)
 
 

@@ -29,6 +29,5 @@ async def announce(step: Step[props.Node]) -> None:
 
 async def withdraw(step: Step[props.Node]) -> None:
     """A node may be put back after a removal that stopped half way, and with other hooks or none."""
-    if step.old is None or step.unfinished:
-        (name,) = step.new.hosts
-        await step.host(name).run("visit", [("unmark_leaving",)], script="leaving")
+    (name,) = step.new.hosts
+    await step.host(name).run("visit", [("unmark_leaving",)], script="leaving")

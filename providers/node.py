@@ -16,8 +16,11 @@ class Node(HostsKind[props.Node]):
     async def apply(self, step: Step[props.Node]) -> None:
         from kubewright.providers.node_rollout import lift_cordon, roll
 
-        await leaving.withdraw(step)
-        ((name, convergence),) = (await self.stage_all(step)).items()
+        (name,) = step.new.hosts
+        convergence = await plan(step, name, self.part)
+        if convergence.seen.leaving and (step.old is None or step.unfinished):
+            await leaving.withdraw(step)
+        await convergence.stage()
         # Before its turn: another node may be drained first, and its pods need somewhere to go.
         if step.old and (step.unfinished or step.old.versions != step.new.versions):
             await lift_cordon(step, name)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from kubewright.model import props
 from kubewright.model.errors import InputError, KubewrightError, NodeError
 from kubewright.model.requirements import FIXED_BECAUSE
+from kubewright.model.stock import Stock
 from kubewright.model.upgrades import illegal_steps
 from kubewright.providers import introduction, stranding
 from kubewright.providers.claim import moved_to_blank
@@ -19,6 +20,7 @@ from kubewright.remote.together import gather
 
 if TYPE_CHECKING:
     from kubewright.remote.host import Host
+    from kubewright.remote.survey import Survey
 
 
 def refusals(olds: dict[str, Any], news: dict[str, Any]) -> Iterator[str]:
@@ -43,6 +45,17 @@ def refusals(olds: dict[str, Any], news: dict[str, Any]) -> Iterator[str]:
                 f"{name}: a master's address cannot change: etcd knows this one as {was['addresses'][0]}\n"
                 f"  Next: keep it with 'address: {was['addresses'][0]}', or add a new master and remove this one"
             )
+
+
+def _plan_transfers(step: Step[props.Preflight], survey: "Survey") -> None:
+    """Each blank host is sent its assets as soon as it is claimed, by the masters where they have them."""
+    new, session = step.new, step.session
+    for name, found in (survey.witnessed | survey.facts).items():
+        node, stock = new.nodes[name], new.stock.get(found.architecture, Stock())
+        if not found.claim:
+            session.expected[name] = node.addresses[0], stock.of(master=node.master)
+        elif name in survey.witnessed:
+            session.depot.offer(step.host(name), [*stock.masters_only, *stock.programs])
 
 
 class Preflight(Kind[props.Preflight]):
@@ -93,6 +106,7 @@ class Preflight(Kind[props.Preflight]):
         if reports:
             raise KubewrightError("\n".join(["no host was changed, because:", *dict.fromkeys(reports)]))
         await stranding.announce_masters(step)
+        _plan_transfers(step, survey)
 
     async def read(self, step: Step[props.Preflight]) -> dict[str, Any]:
         """Logs in only to pick up a host key that has been trusted anew. The claims report what is wrong."""

@@ -17,9 +17,9 @@ from kubewright.model.props import Settings
 if TYPE_CHECKING:
     from kubewright.bundle.inventory import Assets
     from kubewright.remote.api import Api
+    from kubewright.remote.depot import Depot
     from kubewright.remote.host import Host
     from kubewright.remote.ssh import Pool
-    from kubewright.remote.transfer import Supply
 
 T = TypeVar("T")
 ABANDON = "KUBEWRIGHT_ABANDON"
@@ -65,6 +65,8 @@ class Session:
         self.has_masters = bool(masters or settings.kubeconfig)
         """Its own, or somebody else's that the operator may use."""
         self.gate = Gate(settings.max_unavailable)
+        self.expected: dict[str, tuple[str, list[str]]] = {}
+        """For each host that this run's preflight found blank: its address, and what it will need of the assets."""
         self._lock = threading.RLock()
         self._pool: Pool | None = None
         self._remembered: list[tuple[Mapping[str, str], bool]] = []
@@ -128,12 +130,12 @@ class Session:
 
         return Assets(Path(self.settings.assets))
 
-    @property
-    def supply(self) -> "Supply":
-        from kubewright.remote.transfer import Supply
+    @cached_property
+    def depot(self) -> "Depot":
+        from kubewright.remote.depot import Depot
 
         server = self.settings.file_server
-        return Supply(self.assets.describe if server else self.assets.locate, server)
+        return Depot(self.assets.describe if server else self.assets.locate, server, spread=self.settings.spread)
 
 
 _sessions: list[Session] = []

@@ -9,7 +9,11 @@ from kubewright.remote.host import Host
 from kubewright.remote.ssh import Result, Unreachable
 from kubewright.remote.together import attempts
 
-_SERVER_GONE = ("connection refused", "was refused", "Unable to connect to the server", "unexpected EOF", "etcdserver:")
+_SERVER_GONE = (
+    *("connection refused", "was refused", "Unable to connect to the server", "unexpected EOF", "etcdserver:"),
+    # One that has just started refuses everybody, until it has read the roles.
+    "is forbidden: User",
+)
 
 
 class Api:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from kubewright.model.changes import Changes, Observed, decide, fingerprint
 from kubewright.model.errors import NodeError
-from kubewright.model.hoststate import File, HostState, materialise
+from kubewright.model.hoststate import Archive, File, HostState, materialise
 from kubewright.model.pki import Keyring
+from kubewright.remote.depot import Depot
 from kubewright.remote.host import Call, Host
 from kubewright.remote.observe import observe
 from kubewright.remote.ssh import Unreachable
-from kubewright.remote.transfer import Supply, transfer
 
 Hook = Callable[[], Awaitable[None]]
 _GLANCE = 10
@@ -24,9 +24,22 @@ _SETTLE = 2
 class Means:
     keyring: Keyring
     issued: str
-    supply: Supply
+    depot: Depot
+    address: str
+    """Where the host's peers reach it."""
     unit_timeout: int
     progress: Callable[[str], None]
+
+
+def importing(archives: list[Archive]) -> list[Call]:
+    names = [name for one in archives for name in one.names]
+    return [("begin_import", *names), ("import_archives", *(one.sha256 for one in archives))]
+
+
+def keeping(state: HostState, archives: list[Archive]) -> list[Call]:
+    """Only after these do the images count as imported. Pods need not wait for them."""
+    folders = sorted(path for path, kind in state.trees.items() if kind == "data")
+    return [("end_import", *folders), *(("pin", one.sha256, *one.names) for one in archives)] if archives else []
 
 
 class Convergence:
@@ -36,6 +49,7 @@ class Convergence:
         self.host, self.part, self.state, self._means, self.seen = host, part, state, means, seen
         self.files: dict[str, File] = materialise(state, means.keyring, host.name, means.issued, seen.architecture)
         self.changes: Changes = decide(state, self.files, seen)
+        self._archives = [state.images[path] for path in self.changes.images]
         self._needed = bool(self.changes) or seen.unfinished
 
     @classmethod
@@ -62,16 +76,23 @@ class Convergence:
         calls += [("take_unit", name) for name in self._by_stage(list(self.state.units))]
         calls += [("take_path", path) for path in self.files if path in write or path not in self.seen.own_paths]
         calls += [("take_secret", path) for path in self.state.secret_files]
+        calls.append(("seal",))
         for path, file in write.items():
             if file.content is not None:
                 calls.append(("stage_text", path, file.mode, base64.b64encode(file.content).decode()))
         await self.host.run("stage files", calls, script="stage", timeout=400)
 
-        programs = {path: file.sha256 for path, file in write.items() if file.content is None}
-        archives = [self.state.images[path].sha256 for path in self.changes.images]
+        programs: dict[str, list[str]] = {}
+        for path, file in write.items():
+            if file.content is None:
+                programs.setdefault(file.sha256, []).append(path)
+        archives = [one.sha256 for one in self._archives]
         if programs or archives:
             self._say(f"copying {len(programs)} programs" + (f" and {len(archives)} image archives" * bool(archives)))
-            await transfer(self.host, self._means.supply, programs, archives)
+            await self._means.depot.bring(self.host, self._means.address, [*programs, *archives], self.seen.inbox)
+        if programs:
+            calls = [("lock",), *(("stage_program", sha256, *paths) for sha256, paths in programs.items())]
+            await self.host.run("stage programs", calls, script="stage", timeout=600)
 
     async def apply(
         self, *, reversible: bool = True, before_check: Hook | None = None, before_commit: Hook | None = None
@@ -113,13 +134,12 @@ class Convergence:
 
     async def _swap(self) -> None:
         changes = self.changes
-        calls: list[Call] = [("lock",), ("flush", *changes.write)]
-        calls += [("mark", name) for name in changes.restart]
+        calls: list[Call] = [("lock",), *(("back_up", path) for path in [*changes.write, *changes.remove])]
+        calls += [*(("mark", name) for name in changes.restart), ("flush", *changes.write)]
         calls += [("retire", name) for name in changes.retire]
         calls += [("swap", path, *[file.sha256] * (file.content is None)) for path, file in changes.write.items()]
         calls += [("remove", path) for path in changes.remove]
-        calls += [("enable", name) for name in changes.enable]
-        await self._run("swap files", [*calls, ("reload",)])
+        await self._run("swap files", [*calls, ("enable", *changes.enable), ("reload",)])
 
     async def _start(
         self, names: list[str], *, with_images: bool = False, before_check: Hook | None = None
@@ -136,18 +156,14 @@ class Convergence:
                 calls += [("await", name, limit, *(units[name].check or ["true"])) for name in now]
                 output = await self._run(f"start {', '.join(now)}", calls, timeout=(limit + 100) * len(now))
                 healthy += [line.split() for line in output.splitlines()]
-            if with_images and self.changes.images and units["containerd"].stage == stage:
-                await self._import_images()
+            if with_images and self._archives and units["containerd"].stage == stage:
+                self._say("importing images")
+                await self._run("import images", importing(self._archives), timeout=1800)
         return healthy
-
-    async def _import_images(self) -> None:
-        self._say("importing images")
-        archives = [self.state.images[path] for path in self.changes.images]
-        await self._run("import images", [("import_images", a.sha256, *a.names) for a in archives], timeout=1800)
 
     async def _commit(self, healthy: list[list[str]]) -> None:
         calls: list[Call] = [("still", *unit) for unit in healthy]
-        calls += [("lock",)]
+        calls += [*keeping(self.state, self._archives), ("lock",)]
         calls += [("started", name, fingerprint(unit, self.files)) for name, unit in self.state.units.items()]
         calls += [("holds", "paths", *self.files), ("holds", "units", *self.state.units), ("commit",)]
         await self._run("confirm", calls)

@@ -8,7 +8,7 @@ from importlib import resources
 from pathlib import Path
 
 from kubewright.model.errors import NodeError
-from kubewright.remote.ssh import Result, Shell
+from kubewright.remote.ssh import Input, Result, Shell
 from kubewright.remote.trace import span
 
 Call = Sequence[object]
@@ -39,7 +39,7 @@ class Host:
         calls: Iterable[Call],
         *,
         script: str | None = None,
-        stdin: bytes | Path = b"",
+        stdin: Input = b"",
         timeout: float = 120,
         output: Path | None = None,
     ) -> Result:
@@ -62,7 +62,7 @@ class Host:
         calls: Iterable[Call],
         *,
         script: str | None = None,
-        stdin: bytes | Path = b"",
+        stdin: Input = b"",
         timeout: float = 120,
         output: Path | None = None,
     ) -> str:

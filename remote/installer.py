@@ -12,6 +12,7 @@ from kubewright.model.packages import PACKAGES
 from kubewright.model.pki import Keyring
 from kubewright.model.render.kubeconfig import token_kubeconfig
 from kubewright.model.render.pool import ADDRESS, ADDRESS6, NAME
+from kubewright.remote.converge import importing, keeping
 from kubewright.remote.host import Call, script_text
 from kubewright.remote.transfer import Source
 
@@ -67,6 +68,7 @@ def _staging(state: HostState, texts: dict[str, File]) -> Iterator[Call]:
     yield from (("take_tree", *pair) for pair in sorted(state.trees.items()))
     yield from (("take_unit", name) for name in sorted(state.units, key=lambda name: (state.units[name].stage, name)))
     yield from (("take_path", path) for path in state.paths())
+    yield ("seal",)
     for path, file in sorted(texts.items()):
         content = file.content or b""
         yield "stage_text", path, file.mode, base64.b64encode(content).decode()
@@ -82,7 +84,6 @@ def _placing(state: HostState, architecture: str, describe: Callable[[str], Sour
         elif architecture in builds:
             yield "place_program", builds[architecture], path
     for sha256, wanted in members.items():
-        yield "place_archive", sha256
         yield "unpack", sha256, *sorted(set(wanted.values()))
         yield from (("stage_member", member, path) for path, member in wanted.items())
         yield ("drop_unpacked",)
@@ -92,7 +93,7 @@ def _placing(state: HostState, architecture: str, describe: Callable[[str], Sour
 def _starting(pool: props.Pool, state: HostState, timeouts: dict[str, int]) -> Iterator[Call]:
     yield "flush", *state.paths()
     yield from (("swap", path) for path in state.paths())
-    yield from (("enable", name) for name in state.units)
+    yield "enable", *state.units
     yield ("reload",)
     if pool.follows:
         yield "name_the_api", pool.follows
@@ -108,8 +109,9 @@ def _starting(pool: props.Pool, state: HostState, timeouts: dict[str, int]) -> I
             yield "await_certificate", f"{pki}/kubelet-client-current.pem", timeouts["node"]
             yield "restart", *names
         yield from (("healthy", name, timeouts["unit"], *(state.units[name].check or ["true"])) for name in names)
-        for image in state.images.values() if "containerd" in names else ():
-            yield from (("on", one, "import_images", image.sha256, *image.names) for one in image.architectures)
+        for architecture in sorted(state.programs[f"{paths.BIN}/kubelet"]) if "containerd" in names else ():
+            archives = [image for image in state.images.values() if architecture in image.architectures]
+            yield from (("on", architecture, *call) for call in [*importing(archives), *keeping(state, archives)])
     yield "await_certificate", f"{pki}/kubelet-server-current.pem", timeouts["node"]
     yield "rm", paths.TOKEN_KUBECONFIG
     yield ("commit",)

@@ -12,6 +12,15 @@ OWNER = "kubewright.io/owner"
 _UNKNOWN_KIND = ("no matches for kind", "ensure CRDs are installed first")
 _NOT_YET = ("failed calling webhook", "no matches for kind", "could not find the requested resource")
 _SETTLE = 60
+# The server refuses a field that it does not know. To validate too, kubectl would spend seconds on the whole schema.
+_APPLY = (
+    "apply",
+    "--server-side",
+    "--validate=false",
+    "--force-conflicts",
+    "--field-manager=kubewright",
+    "--filename=-",
+)
 
 
 def as_list(objects: list[Object]) -> str:
@@ -73,11 +82,10 @@ async def _refusal(api: Api, objects: list[Object]) -> NodeError | None:
     return None
 
 
-async def send(api: Api, objects: list[Object]) -> None:
+async def send(api: Api, objects: list[Object], step: str = "apply manifests") -> None:
     if not objects:
         return
-    arguments = ("apply", "--server-side", "--force-conflicts", "--field-manager=kubewright", "--filename=-")
-    result = await api.attempt("apply manifests", *arguments, stdin=as_list(objects), timeout=120 + len(objects))
+    result = await api.attempt(step, *_APPLY, stdin=as_list(objects), timeout=120 + len(objects))
     if result.status:
         said = "\n".join(line for line in result.stderr.strip().splitlines() if not line.startswith("Warning:"))
         # The API server quotes the values that it refuses.
@@ -86,8 +94,8 @@ async def send(api: Api, objects: list[Object]) -> None:
                 for value in filter(None, item[field].values() if isinstance(item.get(field), dict) else ()):
                     said = said.replace(str(value), "[secret]")
         first, _, rest = said[:3000].partition("\n")
-        advice = "correct the manifest, then run 'pulumi up' again"
-        raise NodeError((await api.master()).name, "apply manifests", first, advice, rest)
+        advice = "correct that, then run the command again"
+        raise NodeError((await api.master()).name, step, first, advice, rest)
 
 
 async def _established(api: Api, definitions: list[Object]) -> None:

@@ -39,6 +39,10 @@ async def observe(host: Host, part: str, state: HostState) -> Observed:
                 seen.installed = True
             case "unfinished":
                 seen.unfinished = True
+            case "leaving":
+                seen.leaving = True
+            case "inbox":
+                seen.inbox.add(rest)
     return seen
 
 

@@ -82,7 +82,7 @@ class Rollout:
         waiting = [item for item in objects if item["kind"] in rollouts.WORKLOADS and _is_native(item)]
         pulls, said = PullWatch(self._api, "wait for the rollout"), ""
         unbundled = [image for image in images_of(waiting) if bundled is not None and image not in bundled]
-        async for _ in attempts(limit, 1):
+        async for _ in attempts(limit, 0.5):
             # A Job that has ended may have been cleaned up already.
             waiting = [item for item in await fetch(self._api, waiting) if rollouts.progress(item)]
             if not waiting:

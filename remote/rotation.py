@@ -34,7 +34,8 @@ async def last_finished(api: Api) -> Finished:
 
 async def record_finished(api: Api, serial: int) -> None:
     data = {"version": "1", "serial": str(serial), "at": str(int(time.time()))}
-    await objects.send(api, [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": _RECORD, "data": data}])
+    record = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": _RECORD, "data": data}
+    await objects.send(api, [record], "record the stage")
 
 
 async def rewrite_secrets(api: Api, key_name: str) -> None:

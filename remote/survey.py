@@ -39,6 +39,8 @@ class Survey:
     cluster: str | None
     assets: Path
     facts: dict[str, Facts] = field(default_factory=dict)
+    witnessed: dict[str, Facts] = field(default_factory=dict)
+    """Of the witnesses that answered."""
 
     async def run(self, hosts: Sequence[Host], witnesses: Sequence[Host] = ()) -> list[Problem]:
         """`witnesses` are not judged, and need not answer. Those that do are the other ends of connections."""
@@ -61,6 +63,7 @@ class Survey:
         problems += checks.duplicates(self.facts)
 
         usable = {name: found for name, found in seen.items() if isinstance(found, Facts) and self.may_use(name, found)}
+        self.witnessed = {host.name: usable[host.name] for host in witnesses if host.name in usable}
         problems += await self._connections({host.name: host for host in [*hosts, *witnesses]}, usable)
         waived = self.needs.ignored_checks
         problems = [

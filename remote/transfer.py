@@ -1,15 +1,19 @@
-"""Gets programs and image archives onto a host, by upload or from the user's file server."""
+"""The three ways into a host's inbox: an upload, a download from the user's file server, and a copy from a peer."""
 
-import asyncio
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import quote
 
-from kubewright.remote.host import Call, Host
-from kubewright.remote.together import gather
+from kubewright.model.errors import NodeError
+from kubewright.model.firewall import COPY_PORT
+from kubewright.remote.host import Host
+from kubewright.remote.ssh import Gzipped, Input
+
+_MOST_EXPANSION = 20
+"""The lock has no size for a member of an archive, so a door takes up to this many times the archive's."""
+_SLOWEST_PEER = 5_000_000
+"""Bytes a second, below which a copy between hosts is given up."""
 
 
 class Source(Protocol):
@@ -27,36 +31,46 @@ class Source(Protocol):
     def member(self) -> str | None: ...
 
 
-@dataclass(frozen=True)
-class Supply:
-    locate: Callable[[str], Source]
-    file_server: str = ""
+Wanted = Mapping[str, Source]
+"""By the digest of a program or of an image archive."""
 
 
-async def transfer(host: Host, supply: Supply, programs: dict[str, str], archives: list[str]) -> None:
-    """Stage `programs` (path to digest), and leave `archives` (digests) where the import finds them."""
-    members: dict[str, dict[str, Source]] = defaultdict(dict)
-    jobs: list[tuple[Source, str, list[str], list[Call]]] = []
-    for path, sha256 in programs.items():
-        source = supply.locate(sha256)
-        if source.member is None:
-            jobs.append((source, "fetch_program", [path], []))
-        else:
-            members[source.sha256][path] = source
-    for sha256, wanted in members.items():
-        after: list[Call] = [("unpack", sha256, *sorted({str(source.member) for source in wanted.values()}))]
-        after += [("stage_member", source.member, path) for path, source in wanted.items()]
-        jobs.append((next(iter(wanted.values())), "fetch_archive", [], after))
-    jobs += [(supply.locate(sha256), "fetch_archive", [], []) for sha256 in set(archives)]
+class NoWayIn(Exception):
+    """The receiver cannot listen, or the sender does not get through to it."""
 
-    # Two at a time: one unpacks while the other travels.
-    slots = asyncio.Semaphore(2)
 
-    async def send(source: Source, function: str, target: list[str], after: list[Call]) -> None:
-        url = f"{supply.file_server.rstrip('/')}/{quote(source.relative)}" if supply.file_server else ""
-        calls = [(function, source.sha256, source.size, url, *target), *after]
-        step = f"{'download' if url else 'upload'} {source.relative}"
-        async with slots:
-            await host.run(step, calls, script="stage", stdin=b"" if url else source.path, timeout=3600 if url else 300)
+async def fetch(host: Host, wanted: Wanted, file_server: str) -> None:
+    """All of `wanted` is in one asset file."""
+    source = next(iter(wanted.values()))
+    members = [f"{sha256}:{one.member}" for sha256, one in wanted.items() if one.member is not None]
 
-    await gather(send(*job) for job in jobs)
+    async def take(verb: str, way: str, stdin: Input, timeout: int) -> None:
+        call = ("take_asset", source.sha256, source.size, way, *members)
+        await host.run(f"{verb} {source.relative}", [call], script="inbox", stdin=stdin, timeout=timeout)
+
+    if file_server:
+        await take("download", f"{file_server.rstrip('/')}/{quote(source.relative)}", b"", 3600)
+    elif source.relative.endswith((".gz", ".tgz")):
+        await take("upload", "plain", source.path, 300)
+    else:
+        await take("upload", "gzipped", Gzipped(source.path), 300)
+
+
+async def copy(sender: Host, receiver: Host, address: str, wanted: Wanted) -> set[str]:
+    """Returns those that arrived whole, which are none if the sender is in trouble."""
+    step = f"copy from {sender.name}"
+    limits = [f"{sha256}:{one.size * (_MOST_EXPANSION if one.member else 1)}" for sha256, one in wanted.items()]
+    if (await receiver.attempt(step, [("open_door", address, COPY_PORT, *limits)], script="inbox")).status:
+        raise NoWayIn
+    size = sum({one.sha256: one.size for one in wanted.values()}.values())
+    try:
+        call = ("send", address, COPY_PORT, *wanted)
+        sent = await sender.attempt(
+            f"copy to {receiver.name}", [call], script="inbox", timeout=30 + size / _SLOWEST_PEER
+        )
+    except NodeError:
+        sent = None
+    arrived = set((await receiver.run(step, [("collect",)], script="inbox", timeout=600)).split())
+    if sent and sent.status and not arrived:
+        raise NoWayIn
+    return arrived

@@ -1,7 +1,6 @@
 """The checks of `kubewright verify`. They go through a master, so they work wherever SSH does."""
 
 import asyncio
-import json
 import secrets
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -9,6 +8,7 @@ from functools import partial
 from kubewright.model.objects import Object, condition, is_ready
 from kubewright.model.record import Record
 from kubewright.model.render import probe
+from kubewright.remote import objects
 from kubewright.remote.api import Api
 from kubewright.remote.together import attempts
 
@@ -55,9 +55,13 @@ class Verification:
 
     async def clean_up(self) -> None:
         if self._created:
+            # Emptied first, so that nothing runs on during the ten seconds that a namespace takes to go.
+            emptying = ("daemonset,service", "probe", f"--namespace={self._namespace}", "--cascade=foreground")
             wait = f"--timeout={self._limit}s"
-            arguments = ("delete", "namespace", self._namespace, "--ignore-not-found", wait)
-            await self._api.kubectl("clean up", *arguments, timeout=self._limit + 30)
+            await self._api.attempt("clean up", "delete", *emptying, wait, timeout=self._limit + 30)
+            await self._api.kubectl(
+                "clean up", "delete", "namespace", self._namespace, "--ignore-not-found", "--wait=false"
+            )
 
     async def _retry(self, check: Check) -> list[str]:
         problems: list[str] = []
@@ -88,9 +92,8 @@ class Verification:
     async def _start_probe(self) -> str:
         """Why the checks that need it cannot run, if so."""
         image = self._subject.probe_image
-        objects = {"apiVersion": "v1", "kind": "List", "items": probe.probe(self._namespace, image)}
         self._created = True
-        await self._api.kubectl("start the probe", "apply", "--server-side", "--filename=-", stdin=json.dumps(objects))
+        await objects.send(self._api, probe.probe(self._namespace, image), "start the probe")
         problems = await self._retry(self._probe_runs)
         if self._no_image:
             return f"{image} is not in assets/images, and cannot be pulled"

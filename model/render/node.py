@@ -159,7 +159,8 @@ def _pod_routes(part: Part) -> None:
     files.run(
         "Routes to the pods of other nodes",
         [files.script("routes.sh"), kubeconfig, node.name, node.ip, str(network.mtu or "auto"), *network.pod_ranges],
-        stage=3,
+        # With the kubelet, so that it is watching when the Node gets its range; unless it needs the kubelet's identity.
+        stage=3 if part.blueprint.joins_by_token else 2,
         check=["test", "-e", "/run/kubewright-routes/ready"],
         after=[f"{preparation.UNIT}.service"],
         settings=["RuntimeDirectory=kubewright-routes"],

@@ -1,14 +1,16 @@
 # shellcheck shell=sh disable=SC2154
 # Swaps staged files in, restarts units, and then either commits or goes back.
 
-resume() { part=$state/parts/$1 && mkdir -p "$part/was"; }
+resume() { part=$state/parts/$1 && mkdir -p "$part/was" "$state/digests"; }
 
 # The first backup since the last commit is the version that worked, so a later attempt does not replace it.
 back_up() {
-    listed "$1" "$part/journal" && return
-    rm -f "$(backup "$1")"
-    ! present "$1" || ln -P "$1" "$(backup "$1")"
-    append "$1" "$part/journal"
+    ! among "$1" "${journal=$(each "$part/journal")}" || return 0
+    beside "$1"
+    ! present "$old" || rm -f "$old"
+    ! present "$1" || ln -P "$1" "$old"
+    printf '%s\n' "$1" >>"$part/journal"
+    journal=$journal$newline$1
 }
 
 # From here until the commit, the unit counts as needing a restart.
@@ -22,16 +24,25 @@ retire() {
     [ ! -e "/etc/systemd/system/$1.service" ] || systemctl disable --quiet --now "$1.service"
 }
 
-# After a power cut, a renamed file must not turn out empty.
-flush() { for path; do ! present "$(staged "$path")" || sync "$(staged "$path")"; done; }
+# After a power cut, a renamed file must not turn out empty, nor the journal short.
+flush() {
+    for path; do
+        shift
+        beside "$path"
+        ! present "$new" || set -- "$@" "$new"
+    done
+    for list in "$part/journal" "$part/touched"; do [ ! -e "$list" ] || set -- "$@" "$list"; done
+    [ $# = 0 ] || sync "$@"
+}
 
 swap() { # PATH [SHA256]
     # Already swapped, where a dropped connection makes the script run again.
-    present "$(staged "$1")" || return 0
+    beside "$1"
+    present "$new" || return 0
     back_up "$1"
-    mv -fT "$(staged "$1")" "$1"
+    mv -fT "$new" "$1"
     ! have restorecon || restorecon -F "$1"
-    [ $# = 1 ] || { mkdir -p "$state/digests" && echo "$2" >"$(noted_digest "$1")"; }
+    [ $# = 1 ] || echo "$2" >"$(noted_digest "$1")"
 }
 
 remove() {
@@ -40,7 +51,7 @@ remove() {
 }
 
 reload() { systemctl daemon-reload; }
-enable() { systemctl enable --quiet --no-reload "$1.service"; }
+enable() { [ $# = 0 ] || printf '%s.service\n' "$@" | xargs systemctl enable --quiet --no-reload; }
 
 restart() {
     for unit; do systemctl reset-failed "$unit.service" 2>/dev/null || true; done
@@ -58,22 +69,38 @@ unhealthy() { # UNIT CAUSE
     fail "$1 $2" "read 'journalctl -u $1' on the host, correct the cause and run 'pulumi up' again"
 }
 
+look_at() { # UNIT. Sets pid, active and restarts.
+    for pair in $(systemctl show -p MainPID -p ActiveState -p NRestarts "$1.service"); do
+        case $pair in
+        MainPID=*) pid=${pair#*=} ;;
+        ActiveState=*) active=${pair#*=} ;;
+        NRestarts=*) restarts=${pair#*=} ;;
+        esac
+    done
+}
+
 await() { # UNIT SECONDS CHECK... Prints the process that was found healthy.
     unit=$1 limit=$2 && shift 2
-    deadline=$(($(date +%s) + limit)) restarts=$(property "$unit" NRestarts) said=
+    start=$(date +%s) said='' port=''
+    for word; do case $word in --server=*//127.0.0.1:*) port=${word##*:} ;; esac; done
+    look_at "$unit"
+    earlier=$restarts
     while :; do
-        pid=$(property "$unit" MainPID)
-        case $(property "$unit" ActiveState) in
-        active)
-            if said=$("$@" 2>&1 </dev/null) && [ "$pid" = "$(property "$unit" MainPID)" ]; then break; fi
-            ;;
-        failed) unhealthy "$unit" "failed to start" ;;
-        esac
-        [ $(($(property "$unit" NRestarts) - restarts)) -lt 3 ] || unhealthy "$unit" "keeps exiting"
-        [ "$(date +%s)" -lt $deadline ] ||
+        # A check can cost a tenth of a second, so none is made before it can succeed.
+        if [ -n "$port" ] && ! listening "$port"; then
+            said="nothing listens on port $port" pause=0.1
+        elif pause=0.25 && [ "$active" = active ] && said=$("$@" 2>&1 </dev/null); then
+            checked=$pid && look_at "$unit"
+            [ "$pid" != "$checked" ] || break
+        fi
+        [ "$active" != failed ] || unhealthy "$unit" "failed to start"
+        [ $((restarts - earlier)) -lt 3 ] || unhealthy "$unit" "keeps exiting"
+        waited=$(($(date +%s) - start))
+        [ $waited -lt "$limit" ] ||
             unhealthy "$unit" "is not healthy after ${limit}s: $(echo "$said" | tail -n 1 | cut -c1-300)"
         # On a slow host, constant checks would take the processor from the program that they wait for.
-        if [ $(($(date +%s) - deadline + limit)) -lt 15 ]; then sleep 0.2; else sleep 2; fi
+        if [ $waited -lt 15 ]; then sleep $pause; else sleep 2; fi
+        look_at "$unit"
     done
     echo "$unit $pid"
 }
@@ -82,10 +109,27 @@ still() { # UNIT PID. A program can answer its health check and then exit.
     [ "$(property "$1" MainPID)" = "$2" ] || unhealthy "$1" "exited just after it started"
 }
 
-import_images() { # SHA256 NAME...
+# containerd syncs its record of an unpacked layer, but not the layer. After a power cut it would run empty files.
+begin_import() { # NAME...
+    [ ! -e "$part/importing" ] || [ $# = 0 ] || ctr -n k8s.io images rm --sync "$@" >/dev/null 2>&1 || true
+    : >"$part/importing"
+    sync "$part/importing"
+}
+
+import_archives() { # SHA256...
+    # shellcheck disable=SC2016
+    for archive; do echo "$inbox/$archive"; done |
+        xargs -r -P 3 -n 1 sh -c 'gzip -dcf "$0" | ctr -n k8s.io images import - >/dev/null'
+}
+
+end_import() { # DATA_FOLDER...
+    for folder; do [ ! -e "$folder" ] || sync -f "$folder"; done
+    rm -f "$part/importing"
+}
+
+# Or the kubelet's garbage collection would remove what an offline host cannot pull again.
+pin() { # SHA256 NAME...
     archive=$1 && shift
-    gzip -dcf "$state/incoming/$archive" | ctr -n k8s.io images import - >/dev/null
-    # Pinned, or the kubelet's garbage collection would remove what an offline host cannot pull again.
     for name; do
         ctr -n k8s.io images label "$name" io.cri-containerd.pinned=pinned "kubewright.io/archive=$archive" >/dev/null
     done
@@ -101,8 +145,10 @@ holds() { # paths|units ITEM...
 finish() {
     # The journal goes first: with it and without the backups, going back would delete files.
     [ ! -e "$part/journal" ] || mv "$part/journal" "$part/done"
-    each "$part/done" | while IFS= read -r path; do rm -f "$(backup "$path")"; done
-    find "$state/incoming" "$part/was" -mindepth 1 -delete
+    each "$part/done" | while IFS= read -r path; do beside "$path" && if present "$old"; then rm -f "$old"; fi; done
+    find "$part/was" -mindepth 1 -delete
+    # The node is a host's last part. Until then, the inbox may hold what was sent ahead.
+    [ "${part##*/}" != node ] || find "$inbox" -mindepth 1 -delete
     rm -f "$part/done" "$part/touched" "$part/unfinished"
 }
 

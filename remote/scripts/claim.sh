@@ -19,6 +19,7 @@ show_claim() { each "$state/claim"; }
 # Drops a claim that nothing was built on.
 unclaim() { # CLUSTER
     [ "$(claimed cluster)" = "$1" ] && [ ! -e "$state/ledger" ] || return 0
+    rm -rf --one-file-system "$inbox"
     rm -f "$state/lock" "$state"/claim*
     rmdir "$state"
 }

@@ -1,8 +1,6 @@
 # shellcheck shell=sh
 # Tries TCP connections between nodes. Without a listener, a firewall's rejection looks like a closed port.
 
-listening() { grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$1") [0-9A-F:]+ 0A " /proc/net/tcp /proc/net/tcp6; }
-
 listen() { # ADDRESS PORT... Prints the listener's id. It ends by itself if the run is cut off.
     have systemd-socket-activate && have setsid || return 0
     address=$1 && shift

@@ -9,9 +9,13 @@
 #   firewall/    what was done to ufw or firewalld
 #   parts/NAME/  the paths and units of one part, and the journal of a change that is under way
 #   digests/     of the programs that were installed, each under its file's inode and times, which any write changes
+#   incoming/    the inbox: programs and image archives on their way in, each under its SHA-256
+#   programs/    for each SHA-256, where that program was put, so that it can be sent to another host
 #   started/     for each unit, the fingerprint of the files with which it was last found healthy
 set -eu
 state=/var/lib/kubewright
+# shellcheck disable=SC2034
+inbox=$state/incoming
 
 fail() { # CAUSE ADVICE [STATUS]
     printf 'kubewright-cause: %s\nkubewright-advice: %s\n' "$1" "$2" >&2
@@ -21,15 +25,27 @@ fail() { # CAUSE ADVICE [STATUS]
 have() { command -v "$1" >/dev/null; }
 have_any() { for name in $(echo "$1" | tr '|' ' '); do ! have "$name" || return 0; done && false; } # A|B
 present() { [ -e "$1" ] || [ -L "$1" ]; }
-claimed() { sed -n "s/^$1=//p" "$state/claim" 2>/dev/null || true; }
+claimed() {
+    [ -e "$state/claim" ] || return 0
+    while IFS= read -r line; do case $line in "$1"=*) printf '%s\n' "${line#*=}" ;; esac done <"$state/claim"
+}
+# Where both exist, openssl can be six times as fast.
 digest() { if have openssl; then openssl dgst -sha256 -r; else sha256sum; fi | cut -c1-64; }
 listed() { grep -qxF -- "$1" "$2" 2>/dev/null; }
 append() { listed "$1" "$2" || printf '%s\n' "$1" >>"$2"; }
+listening() { # PORT. To read /proc/net/tcp, the kernel walks the table of all connections.
+    if have ss; then
+        [ -n "$(ss -Hltn "sport = :$1")" ]
+    else
+        grep -qsE "^ *[0-9]+: [0-9A-F]+:$(printf %04X "$1") [0-9A-F:]+ 0A " /proc/net/tcp /proc/net/tcp6
+    fi
+}
 each() { [ ! -e "$1" ] || cat "$1"; }
 
 # A file's new and old versions lie beside it, so that swapping is a rename within one file system.
-staged() { printf '%s/.%s.kubewright-new' "${1%/*}" "${1##*/}"; }
-backup() { printf '%s/.%s.kubewright-old' "${1%/*}" "${1##*/}"; }
+beside() { new=${1%/*}/.${1##*/}.kubewright-new old=${1%/*}/.${1##*/}.kubewright-old; }
+staged() { beside "$1" && printf %s "$new"; }
+backup() { beside "$1" && printf %s "$old"; }
 original() { printf '%s/originals/%s' "$state" "$(printf %s "$1" | digest)"; }
 noted_digest() { printf '%s/digests/%s' "$state" "$(stat -Lc %d-%i-%s-%.9Y-%.9Z "$1")"; }
 
@@ -59,8 +75,16 @@ lock() {
     flock -w 300 9 || fail "another run is changing this host" "wait for it to end, then run the command again"
 }
 
-record() { append "$1 $2" "$state/ledger"; }
-recorded() { listed "$1 $2" "$state/ledger"; }
+# An install asks some hundred times, so the ledger is read once, and not by a process for each question.
+newline='
+'
+among() { case $newline$2$newline in *"$newline$1$newline"*) ;; *) false ;; esac } # LINE LINES
+recorded() { among "$1 $2" "${ledger=$(each "$state/ledger")}"; }
+record() {
+    ! recorded "$1" "$2" || return 0
+    printf '%s\n' "$1 $2" >>"$state/ledger"
+    ledger=$ledger$newline"$1 $2"
+}
 
 # Puts back what was at a path before kubewright, which may be nothing.
 give_back() {

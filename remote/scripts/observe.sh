@@ -11,6 +11,8 @@ observe_part() {
     done
     [ ! -e "$state/parts/$1/installed" ] || echo installed
     [ ! -e "$state/parts/$1/unfinished" ] || echo unfinished
+    [ ! -e "$state/leaving" ] || echo leaving
+    for file in "$inbox"/*; do [ ! -f "$file" ] || echo "inbox ${file##*/}"; done
 }
 
 observe_files() {

@@ -67,8 +67,16 @@ obtain() { # SHA256 URL
     fail "cannot use $2: $said" "bring the file server up to date with 'kubewright assets publish', then run this script again"
 }
 
-place_program() { cp "$work/$1" "$(staged "$2")" && chmod 755 "$(staged "$2")"; } # SHA256 PATH
-place_archive() { ln -f "$work/$1" "$state/incoming/$1" 2>/dev/null || cp "$work/$1" "$state/incoming/$1"; }
+place_program() { install -m 755 "$work/$1" "$(staged "$2")"; } # SHA256 PATH
+place_archive() { ln -f "$work/$1" "$inbox/$1" 2>/dev/null || cp "$work/$1" "$inbox/$1"; }
+
+unpack() { # SHA256 MEMBER...
+    unpacked=$inbox/$1.$$ archive=$work/$1 && shift
+    mkdir -p "$unpacked"
+    tar --no-same-owner -xzf "$archive" -C "$unpacked" -- "$@"
+}
+
+stage_member() { install -m 755 "$unpacked/$1" "$(staged "$2")"; } # MEMBER PATH
 drop_unpacked() { rm -rf --one-file-system "$unpacked"; }
 
 fill_in() { # PATH

@@ -3,9 +3,9 @@
 
 begin() { # PART
     part=$state/parts/$1
-    mkdir -p "$part/was" "$state/started" "$state/originals" "$state/incoming"
-    find "$state/incoming" -mindepth 1 -delete
+    mkdir -p "$part/was" "$state/started" "$state/originals" "$state/programs" "$inbox"
     touch "$part/unfinished" "$state/ledger"
+    paths=$(each "$part/paths")
 }
 
 record_folders() { # Those on the way to a path that do not exist yet.
@@ -40,13 +40,13 @@ take_path() {
             record file "$1"
         fi
     fi
-    append "$1" "$part/paths"
-    mkdir -p "${1%/*}/"
-    rm -f "$(staged "$1")"*
+    among "$1" "$paths" || printf '%s\n' "$1" >>"$part/paths"
+    [ -d "${1%/*}/" ] || mkdir -p "${1%/*}/"
+    unstage "$1"
 }
 
 # What an earlier run staged, for a change that may since have been taken back.
-unstage() { for path; do rm -f "$(staged "$path")"*; done; }
+unstage() { for path; do beside "$path" && if present "$new"; then rm -f "$new"; fi; done; }
 
 # For good: after a failed change, state may call a file plain while the host still has its secret text.
 take_secret() { append "$1" "$part/secret"; }
@@ -56,53 +56,21 @@ take_unit() {
     append "$1" "$part/units"
 }
 
+# What the reset will need must outlast a power cut, as the files that it lists will.
+seal() { find "$state/ledger" "$state/originals" "$part" -type f -exec sync {} +; }
+
 stage_text() { # PATH MODE BASE64
-    (umask 077 && printf %s "$3" | base64 -d >"$(staged "$1")")
-    chmod "$2" "$(staged "$1")"
+    beside "$1"
+    printf %s "$3" | { umask 077 && exec base64 -d >"$new"; }
+    chmod "$2" "$new"
 }
 
-# Keeps standard input if it has the digest. The name is unique because a cut-off upload may still be writing.
-receive() { # TARGET SHA256
-    found=$(tee "$1.$$" | digest)
-    size=$(stat -c %s "$1.$$")
-    if [ "$found" != "$2" ] || [ "$size" != "$3" ]; then
-        rm -f "$1.$$"
-        fail "$size of $3 bytes arrived, or their digest is wrong" \
-            "check the free space on the host, and the asset with 'kubewright assets verify'"
-    fi
-    mv -f "$1.$$" "$1"
-}
-
-download() { # URL
-    if have curl; then
-        curl --fail --silent --show-error --location --retry 3 --connect-timeout 15 --speed-time 60 --speed-limit 1 -K - <<CONFIG
-url = "$1"
-CONFIG
-    else
-        printf '%s\n' "$1" | wget --quiet --tries=3 --timeout=60 -O - -i -
-    fi
-}
-
-# Each takes the asset on standard input, or downloads it where a URL is given.
-fetch() { # TARGET SHA256 SIZE URL
-    if [ -n "$4" ]; then download "$4" | receive "$@"; else receive "$@"; fi
-}
-
-fetch_program() { # SHA256 SIZE URL PATH
-    fetch "$(staged "$4")" "$@"
-    chmod 755 "$(staged "$4")"
-}
-
-fetch_archive() { fetch "$state/incoming/$1" "$@"; } # SHA256 SIZE URL
-
-unpack() { # SHA256 MEMBER...
-    unpacked=$state/incoming/$1.$$ archive=$state/incoming/$1 && shift
-    mkdir -p "$unpacked"
-    tar --no-same-owner -xzf "$archive" -C "$unpacked" -- "$@"
-    rm "$archive"
-}
-
-stage_member() { # MEMBER PATH
-    cp "$unpacked/$1" "$(staged "$2")"
-    chmod 755 "$(staged "$2")"
+stage_program() { # SHA256 PATH...
+    beside "$2"
+    program=$inbox/$1 first=$new
+    printf '%s\n' "$2" >"$state/programs/$1" && shift 2
+    # Already moved, where a dropped connection makes the script run again.
+    if [ -e "$program" ] || [ ! -e "$first" ]; then mv -fT "$program" "$first"; fi
+    chmod 755 "$first"
+    for path; do cp -p "$first" "$(staged "$path")"; done
 }

@@ -8,8 +8,20 @@ with warnings.catch_warnings():
     import asyncssh  # noqa: F401
 
 from kubewright.remote.ssh.errors import HostKeyChanged, LoginRefused, SudoRefused, Unreachable
+from kubewright.remote.ssh.input import Gzipped, Input
 from kubewright.remote.ssh.pool import Pool
 from kubewright.remote.ssh.shell import Result, Shell
 from kubewright.remote.ssh.trust import Trust
 
-__all__ = ["HostKeyChanged", "LoginRefused", "Pool", "Result", "Shell", "SudoRefused", "Trust", "Unreachable"]
+__all__ = [
+    "Gzipped",
+    "HostKeyChanged",
+    "Input",
+    "LoginRefused",
+    "Pool",
+    "Result",
+    "Shell",
+    "SudoRefused",
+    "Trust",
+    "Unreachable",
+]

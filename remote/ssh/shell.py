@@ -3,7 +3,7 @@
 import asyncio
 import io
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from kubewright.remote.ssh import bootstrap, link
 from kubewright.remote.ssh.dial import describe
 from kubewright.remote.ssh.errors import Failure, SudoRefused, Unreachable
 from kubewright.remote.ssh.gateway import Gateway
+from kubewright.remote.ssh.input import Input, chunks
 
 ATTEMPTS = 4
 _SESSIONS = 8
@@ -47,9 +48,7 @@ class Shell:
         self._has_started = False
         self._sudo_failure: Failure | None = None
 
-    async def run(
-        self, script: str, *, stdin: bytes | Path = b"", timeout: float = 120, output: Path | None = None
-    ) -> Result:
+    async def run(self, script: str, *, stdin: Input = b"", timeout: float = 120, output: Path | None = None) -> Result:
         """Run a POSIX sh script as root, and again from the top if the connection drops.
 
         `timeout` counts from the script's start, or from the last progress of `stdin` or `output`. A drop shows to
@@ -158,7 +157,7 @@ class Shell:
             raise
 
     async def _exchange(
-        self, process: bootstrap.Process, pid: int, stdin: bytes | Path, timeout: float, output: Path | None
+        self, process: bootstrap.Process, pid: int, stdin: Input, timeout: float, output: Path | None
     ) -> Result:
         stdout, stderr = io.BytesIO(), io.BytesIO()
         loop = asyncio.get_running_loop()
@@ -169,7 +168,7 @@ class Shell:
 
         with ExitStack() as stack:
             try:
-                source = stack.enter_context(stdin.open("rb")) if isinstance(stdin, Path) else io.BytesIO(stdin)
+                source = stack.enter_context(chunks(stdin))
                 sink = stack.enter_context(output.open("wb", buffering=0)) if output else stdout
             except OSError as error:
                 raise _LocalFileError(error) from None
@@ -196,10 +195,10 @@ class Shell:
         return Result(process.exit_status, _text(stdout), _text(stderr))
 
 
-async def _send(source: BinaryIO, writer: asyncssh.SSHWriter[bytes], progress: Callable[[], None]) -> None:
+async def _send(source: Iterator[bytes], writer: asyncssh.SSHWriter[bytes], progress: Callable[[], None]) -> None:
     def read() -> bytes:
         try:
-            return source.read(_CHUNK)
+            return next(source, b"")
         except OSError as error:
             raise _LocalFileError(error) from None
 

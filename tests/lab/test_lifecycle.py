@@ -52,7 +52,8 @@ def test_bare_hosts_become_a_cluster_that_verifies(stack):
     output = stack.verify()
     assert "The cluster works." in output
     assert "skipped" not in output
-    assert "verify" not in stack.kubectl("get", "namespaces")
+    assert stack.kubectl("get", "pods", "--all-namespaces", "--no-headers").count("verify") == 0
+    until(lambda: "verify" not in stack.kubectl("get", "namespaces"))
     assert "waiting for kube-apiserver to be healthy" in stack.first_up
     outputs = json.loads(stack.run("pulumi", "stack", "output", "--json"))
     assert outputs["endpoint"] == "https://192.0.2.10:6443"

@@ -50,38 +50,45 @@ JSON
     mv "$conflist.new" "$conflist"
 }
 
-reconcile() {
-    # While the API is away, the routes stay as they are.
-    nodes --request-timeout=20s -o "jsonpath={range .items[*]}$(row '')"'{end}' >"$run/nodes" || return 0
-    : >"$run/wanted"
+route() { # From the Nodes as last seen.
     while IFS='|' read -r name subnets addresses; do
         # shellcheck disable=SC2086
         [ "$name" != "$self" ] || [ -z "$subnets" ] || configure $subnets
         [ "$name" != "$self" ] || continue
         for subnet in $subnets; do
             for via in $addresses; do
-                [ "$(family "$via")" = "$(family "$subnet")" ] || continue
-                echo "$subnet" >>"$run/wanted"
-                ip route replace "$subnet" via "$via" proto $proto || echo "$name ($via) is not on this segment" >&2
-                break
+                case $subnet/$via in *:*/*/*:* | *.*/*/*.*) echo "$subnet via $via" && break ;; esac
             done
         done
-    done <"$run/nodes"
-    for range in $ranges; do
-        ip -"$(family "$range")" route show proto $proto | while read -r subnet _; do
-            grep -qxF "$subnet" "$run/wanted" || ip route del "$subnet" proto $proto
-        done
+    done <"$run/nodes" >"$run/wanted"
+    for range in $ranges; do ip -"$(family "$range")" route show proto $proto; done | cut -d' ' -f1-3 >"$run/present"
+    grep -vxFf "$run/wanted" "$run/present" | while read -r subnet _; do ip route del "$subnet" proto $proto; done
+    grep -vxFf "$run/present" "$run/wanted" | while read -r subnet _ via; do
+        ip route replace "$subnet" via "$via" proto $proto || echo "$via, for $subnet, is not on this segment" >&2
     done
-    : >"$run/ready"
+}
+
+# Each event carries its whole row, so a change to one Node costs the API no request from every other.
+follow() {
+    while read -r event row; do
+        case $event in ADDED | MODIFIED | DELETED) ;; *) continue ;; esac
+        # Most events are of a Node's status.
+        [ "$event" = DELETED ] || ! grep -qxF "$row" "$run/nodes" || continue
+        awk -F'|' -v name="${row%%|*}" '$1 != name ""' "$run/nodes" >"$run/next"
+        [ "$event" = DELETED ] || echo "$row" >>"$run/next"
+        mv "$run/next" "$run/nodes"
+        route
+    done
 }
 
 while :; do
     for range in $ranges; do masquerade "$range"; done
-    reconcile
-    # The watch ends each minute, so that rules and routes which something else has flushed come back.
-    nodes --request-timeout=60s --watch --output-watch-events -o "jsonpath={.type} $(row .object)" 2>/dev/null |
-        while read -r event node; do
-            if [ "$event" = DELETED ] || ! grep -qxF "$node" "$run/nodes"; then reconcile; fi
-        done
+    # While the API is away, the routes stay as they are.
+    if nodes --request-timeout=20s -o "jsonpath={range .items[*]}$(row '')"'{end}' >"$run/nodes"; then
+        route
+        : >"$run/ready"
+        # The watch ends each minute, so that rules and routes which something else has flushed come back.
+        nodes --request-timeout=60s --watch --output-watch-events -o "jsonpath={.type} $(row .object)" 2>/dev/null | follow
+    fi
     sleep 1
 done

@@ -29,7 +29,8 @@ if "pulumi.dynamic" in sys.orig_argv and os.environ.get("FAULT"):
         progress["part"] = next((call[1] for call in calls if call[0] == "observe_part"), progress["part"])
         if progress["struck"] or progress["part"] != PART or not step.startswith(STEP):
             return await attempt(self, step, calls, **options)
-        progress["struck"] = True
+        # An upload that fails while it is sent ahead is tried again.
+        progress["struck"] = STEP != "upload"
         if HOW == "fail":
             raise NodeError(self.name, step, "injected fault", "run it again")
         await attempt(self, step, calls, **options)
