@@ -38,7 +38,8 @@ stored-state: setup
 	.venv/bin/python scripts/stored_state.py
 
 bench: setup
-	.venv/bin/python scripts/bench.py build/bench.json
+	@.venv/bin/python -m pip install --quiet --disable-pip-version-check matplotlib
+	.venv/bin/python -m bench $(BENCH_ARGS)
 
 SEED ?= 1
 RUNS ?= 30

@@ -1,14 +1,17 @@
-"""Hosts as kubeadm's own documentation sets them up, to try joining with the real kubeadm in either direction."""
+"""Hosts as kubeadm's own documentation sets them up, to join with the real kubeadm and to be timed against it."""
 
 from pathlib import Path
+from typing import Any
 
-from kubewright.lab import cache, conda, files, images
+from kubewright.lab import DEFAULT_KUBERNETES, cache, conda, files, images
 from kubewright.lab.api import Lab
 from kubewright.lab.commands import SCRIPTS
 from kubewright.lab.programs import Programs, version
 
 _CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
-_INBOX = "var/tmp/kubeadm"
+INBOX = "/var/tmp/kubeadm"
+HOST_SCRIPT = SCRIPTS / "kubeadm-host.sh"
+Settings = dict[str, Any]
 
 
 def etcd_version() -> str:
@@ -31,13 +34,30 @@ def archives(kubernetes: str, *, control_plane: bool = False) -> list[Path]:
     return [archive(*pair) for pair in wanted.items()]
 
 
+def payload(lab: Lab, kubernetes: str, *, control_plane: bool = False) -> dict[str, Path]:
+    """What `HOST_SCRIPT` installs, by its path in `INBOX`."""
+    assets = lab.dir / "assets"
+    found = {name: conda.kubernetes(kubernetes) / name for name in ("kubeadm", "kubelet", "kubectl")}
+    found |= {file.name: file for file in assets.glob("containerd/*")}
+    packed = [*assets.glob("images/*"), *archives(kubernetes, control_plane=control_plane)]
+    return found | {f"images/{file.name}": file for file in packed}
+
+
 def prepare(lab: Lab, node: str, kubernetes: str, *, control_plane: bool = False) -> None:
     """Installs containerd, the CNI plugins, the kubelet, kubeadm and kubectl, and imports the images."""
-    inbox, assets = lab.root(node) / _INBOX, lab.dir / "assets"
-    for name in ("kubeadm", "kubelet", "kubectl"):
-        files.link(conda.kubernetes(kubernetes) / name, inbox / name)
-    for file in assets.glob("containerd/*"):
-        files.link(file, inbox / file.name)
-    for file in [*assets.glob("images/*"), *archives(kubernetes, control_plane=control_plane)]:
-        files.link(file, inbox / "images" / file.name)
-    lab.exec(node, "sh", "-s", f"/{_INBOX}", images.PAUSE, input=(SCRIPTS / "kubeadm-host.sh").read_text())
+    for name, file in payload(lab, kubernetes, control_plane=control_plane).items():
+        files.link(file, lab.root(node) / INBOX[1:] / name)
+    lab.exec(node, "sh", "-s", INBOX, images.PAUSE, input=HOST_SCRIPT.read_text())
+
+
+def configuration(overrides: Settings, cluster: Settings, start: Settings) -> list[Settings]:
+    """For `kubeadm init`, without CoreDNS. `overrides` are those of the lab's cluster.yaml."""
+    ours = {"apiVersion": "kubeadm.k8s.io/v1beta4"}
+    start = {"nodeRegistration": {"imagePullPolicy": "Never"}, "skipPhases": ["addon/coredns"]} | start
+    etcd = {"local": {"imageTag": f"{etcd_version()}-0"}}
+    return [
+        ours | {"kind": "InitConfiguration"} | start,
+        ours | {"kind": "ClusterConfiguration", "kubernetesVersion": f"v{DEFAULT_KUBERNETES}", "etcd": etcd} | cluster,
+        {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"} | overrides["kubelet"],
+        {"apiVersion": "kubeproxy.config.k8s.io/v1alpha1", "kind": "KubeProxyConfiguration"} | overrides["kubeProxy"],
+    ]

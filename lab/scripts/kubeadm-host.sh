@@ -6,7 +6,7 @@ mkdir -p /opt/cni/bin /etc/containerd /etc/kubernetes/manifests
 tar -xzf containerd-*.tar.gz -C /usr/local
 tar -xzf cni-plugins-*.tgz -C /opt/cni/bin
 install runc.* /usr/local/sbin/runc
-install kubeadm kubelet kubectl /usr/bin
+mv kube* /usr/bin
 echo net.ipv4.ip_forward=1 >/etc/sysctl.d/kubernetes.conf
 sysctl -qp /etc/sysctl.d/kubernetes.conf
 
@@ -16,6 +16,8 @@ version = 2
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "$2"
 restrict_oom_score_adj = true
+# The lab's CoreDNS lacks the file capability that upstream's has.
+enable_unprivileged_ports = true
 cni.bin_dir = "/opt/cni/bin"
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"

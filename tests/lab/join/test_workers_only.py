@@ -25,20 +25,8 @@ class Theirs(Stack):
 
 
 def _kubeadm_config(overrides):
-    ours = {"apiVersion": "kubeadm.k8s.io/v1beta4"}
-    cluster = {
-        "kubernetesVersion": f"v{DEFAULT_KUBERNETES}",
-        "controlPlaneEndpoint": f"{NAME}:6443",
-        "etcd": {"local": {"imageTag": f"{kubeadm.etcd_version()}-0"}},
-        "networking": {"podSubnet": "10.244.0.0/16", "serviceSubnet": "10.200.0.0/16", "dnsDomain": "theirs.local"},
-    }
-    start = {"nodeRegistration": {"imagePullPolicy": "Never"}, "skipPhases": ["addon/coredns"]}
-    return [
-        ours | {"kind": "InitConfiguration"} | start,
-        ours | {"kind": "ClusterConfiguration"} | cluster,
-        {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"} | overrides["kubelet"],
-        {"apiVersion": "kubeproxy.config.k8s.io/v1alpha1", "kind": "KubeProxyConfiguration"} | overrides["kubeProxy"],
-    ]
+    network = {"podSubnet": "10.244.0.0/16", "serviceSubnet": "10.200.0.0/16", "dnsDomain": "theirs.local"}
+    return kubeadm.configuration(overrides, {"controlPlaneEndpoint": f"{NAME}:6443", "networking": network}, {})
 
 
 @pytest.fixture(scope="module")

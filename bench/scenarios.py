@@ -1,0 +1,154 @@
+"""What is measured. Each scenario makes a lab, and returns its figures by name."""
+
+import statistics
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from kubewright.lab import files
+from kubewright.lab.api import Lab
+
+from . import scale, timeline, upload
+from .site import Run, Site
+from .with_kubeadm import Kubeadm
+from .with_kubewright import Kubewright
+
+Figures = dict[str, Any]
+Runs = Mapping[str, Sequence[Run]]
+
+
+def compare(seconds: Mapping[str, Sequence[float]]) -> Figures:
+    """The first is kubewright's, and the second what it is held against."""
+    ours, theirs = map(statistics.median, seconds.values())
+    summaries = {
+        name: {"median": statistics.median(values), "least": min(values), "most": max(values), "runs": list(values)}
+        for name, values in seconds.items()
+    }
+    return {"seconds": summaries, "ratio": ours / theirs}
+
+
+class Contest:
+    """The installers take turns on the same hosts, which are wiped before each."""
+
+    def __init__(self, lab: Lab) -> None:
+        self.site = Site(lab)
+        self.ours, self.theirs = Kubewright(self.site), Kubeadm(self.site)
+        self._is_blank = True
+
+    def run(
+        self,
+        times: int,
+        hosts: int,
+        *,
+        masters: int = 1,
+        add: bool = False,
+        while_ours: Callable[[], None] | None = None,
+    ) -> tuple[Runs, Runs]:
+        """The installs, and the additions of one more worker."""
+        nodes = self.site.lab.nodes
+        built: dict[str, list[Run]] = {self.ours.name: [], self.theirs.name: []}
+        added: dict[str, list[Run]] = {self.ours.name: [], self.theirs.name: []}
+        for _ in range(times):
+            for installer in (self.theirs, self.ours):
+                if not self._is_blank:
+                    self.site.wipe()
+                self._is_blank = False
+                built[installer.name].append(run := installer.build(nodes[:masters], nodes[masters:hosts]))
+                print(f"  {installer.name}: {hosts} hosts Ready after {run.all_ready:.1f} s", flush=True)
+                if while_ours and installer is self.ours:
+                    while_ours()
+                if add:
+                    added[installer.name].append(run := installer.add(nodes[hosts]))
+                    print(f"  {installer.name}: one more Ready after {run.all_ready:.1f} s", flush=True)
+        return built, added
+
+
+@contextmanager
+def _lab(nodes: int) -> Iterator[Lab]:
+    lab = Lab(tempfile.mkdtemp(prefix="kw-bench-", dir="/var/tmp"))
+    try:
+        yield Lab.up(lab.dir, nodes)
+    finally:
+        lab.down()
+        files.remove(lab.dir)
+
+
+def _ready(runs: Runs) -> Figures:
+    return compare({name: [run.all_ready for run in own] for name, own in runs.items()})
+
+
+def _installs(name: str, runs: Runs) -> Figures:
+    dns = compare({installer: [run.dns for run in own] for installer, own in runs.items()})
+    return {name: _ready(runs), f"{name}_dns": dns}
+
+
+def three_hosts(times: int, folder: Path) -> Figures:
+    idle: dict[str, list[float]] = {}
+    with _lab(4) as lab:
+        contest = Contest(lab)
+
+        def no_change() -> None:
+            for name, seconds in contest.ours.no_change(2).items():
+                idle.setdefault(name, []).extend(seconds)
+
+        built, added = contest.run(times, 3, add=True, while_ours=no_change)
+    middle = {name: sorted(own, key=lambda run: run.all_ready)[len(own) // 2] for name, own in built.items()}
+    timeline.draw(middle, folder / "timeline.svg")
+    whole = {"up_seconds": statistics.median(run.finished for run in built[Kubewright.name])}
+    return _installs("cold", built) | {"add": _ready(added), "noop": compare(idle)} | whole
+
+
+def three_masters(times: int, _: Path) -> Figures:
+    with _lab(3) as lab:
+        return _installs("cold_3_masters", Contest(lab).run(times, 3, masters=3)[0])
+
+
+def far_away(times: int, _: Path) -> Figures:
+    with _lab(4) as lab:
+        contest = Contest(lab)
+        with contest.site.far_away(0.05):
+            built, added = contest.run(times, 3, add=True)
+    return _installs("cold_50_ms", built) | {"add_50_ms": _ready(added)}
+
+
+def ten_hosts(times: int, _: Path) -> Figures:
+    with _lab(10) as lab:
+        shapes = {"32_mb_1_host": (32, 1), "1024_mb_1_host": (1024, 1), "32_mb_10_hosts": (32, 10)}
+        memory = {f"upload_memory_{name}_bytes": upload.peak_bytes(lab, *shape) for name, shape in shapes.items()}
+        contest = Contest(lab)
+        contest.site.wipe()
+        built = contest.run(times, 10)[0]
+        bundle = _bundle_bytes(lab.dir / "assets")
+    sent = {f"uplink_{name}_bytes": statistics.median(run.sent for run in own) for name, own in built.items()}
+    uplink = {"bundle_bytes": bundle, "uplink_ratio": sent["uplink_kubewright_bytes"] / bundle}
+    return _installs("cold_10_hosts", built) | sent | uplink | memory
+
+
+def thirty_hosts(times: int, _: Path) -> Figures:
+    sizes: list[int] = []
+    with _lab(31) as lab:
+        contest = Contest(lab)
+        built, added = contest.run(times, 30, add=True, while_ours=lambda: sizes.append(contest.ours.state_bytes()))
+        growth = contest.ours.state_bytes() - sizes[-1]
+    return _installs("cold_30_hosts", built) | {"add_30_hosts": _ready(added), "state_per_node_bytes": growth}
+
+
+def previews(times: int, _: Path) -> Figures:
+    figures: Figures = {}
+    with _lab(1) as lab:
+        for nodes in (100, 1000):
+            runs = [scale.preview(lab, nodes) for _ in range(times)]
+            figures |= {f"preview_{nodes}_{key}": statistics.median(run[key] for run in runs) for key in runs[0]}
+    return figures
+
+
+def _bundle_bytes(assets: Path) -> int:
+    """What such a cluster uses of the assets, at gzip's default level. OS packages are only for several masters."""
+    total = 0
+    for file in assets.glob("*/*"):
+        if file.is_file() and file.parent.name != "packages":
+            total += file.stat().st_size if file.name.endswith("gz") else len(zlib.compress(file.read_bytes()))
+    return total

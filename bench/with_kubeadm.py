@@ -1,0 +1,131 @@
+"""kubeadm's side of the comparison, scripted to be as quick as a careful operator would make it.
+
+Each host is sent only its role's files, as one stream over one OpenSSH connection, all hosts at once. `init` starts as
+soon as the first master is prepared, and workers join in parallel. The pod network is static, so nothing waits for it.
+"""
+
+import json
+import shlex
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from kubewright.bundle.inventory import load_release
+from kubewright.lab import DEFAULT_KUBERNETES, files, images, kubeadm
+from kubewright.model.reading import load_file
+
+from .site import Run, Site, Span
+
+_ADMIN = "/etc/kubernetes/super-admin.conf"
+_CERTIFICATE_KEY = "ab" * 32
+# Lab hosts cannot show their kernel's config, and there is no registry to pull from.
+_IGNORE = "--ignore-preflight-errors=all"
+# The lab's CoreDNS is older than kubeadm's Corefile.
+_DNS = "kubeadm init phase addon coredns --config=init.yaml --print-manifest | sed '/ disable /d' | kubectl apply -f -"
+
+
+class Kubeadm:
+    name = "kubeadm"
+
+    def __init__(self, site: Site) -> None:
+        self._site, self._lab = site, site.lab
+        self._folder = self._lab.dir / ".lab/kubeadm"
+        for role in ("master", "worker"):
+            for name, file in kubeadm.payload(self._lab, DEFAULT_KUBERNETES, control_plane=role == "master").items():
+                if "busybox" not in name and (role == "master" or name != "kubectl"):
+                    files.link(file, self._folder / role / name)
+        release = load_release(load_file(self._lab.dir / "cluster.yaml"))
+        self._dns_tag = release.images["coredns"].rpartition(":")[2]
+        self._spans: list[Span] = []
+        self._nodes: list[str] = []
+        self._join = ""
+
+    def build(self, masters: Sequence[str], workers: Sequence[str]) -> Run:
+        first, self._nodes = masters[0], [*masters, *workers]
+        # A wiped host has a new key.
+        (self._folder / "known_hosts").write_text("")
+        cluster = {
+            "controlPlaneEndpoint": f"{self._lab.address(first)}:6443",
+            "networking": {"podSubnet": "10.244.0.0/16"},
+            "dns": {"imageTag": self._dns_tag},
+        }
+        start = {"certificateKey": _CERTIFICATE_KEY}
+        config = yaml.safe_dump_all(kubeadm.configuration(self._site.config["overrides"], cluster, start))
+
+        def install() -> list[Span]:
+            with ThreadPoolExecutor(2 * len(self._nodes)) as pool:
+                prepared = {node: pool.submit(self._prepare, node, node in masters) for node in self._nodes}
+
+                def join(node: str, flags: str = "") -> None:
+                    prepared[node].result()
+                    self._ssh(node, "kubeadm join", f"{self._join} {_IGNORE} {flags}")
+
+                prepared[first].result()
+                init = f"kubeadm init --config=init.yaml {_IGNORE}" + " --upload-certs" * (len(masters) > 1)
+                script = f"printf %s {shlex.quote(config)} >init.yaml && {init} >init.log"
+                self._join = self._ssh(first, "kubeadm init", f"{script} && kubeadm token create --print-join-command")
+                jobs: list[Future[Any]] = [pool.submit(join, node) for node in workers]
+                jobs.append(pool.submit(self._ssh, first, "apply manifests", f"export KUBECONFIG={_ADMIN}; {_DNS}"))
+                # etcd takes one learner at a time.
+                for node in masters[1:]:
+                    join(node, f"--control-plane --certificate-key={_CERTIFICATE_KEY}")
+                for job in jobs:
+                    job.result()
+            return self._spans
+
+        self._spans = []
+        return self._site.time(install, _ADMIN, self._nodes)
+
+    def add(self, worker: str) -> Run:
+        """With the join command at hand."""
+
+        def install() -> list[Span]:
+            self._prepare(worker, False)
+            self._ssh(worker, "kubeadm join", f"{self._join} {_IGNORE}")
+            return self._spans
+
+        self._spans = []
+        self._nodes.append(worker)
+        return self._site.time(install, _ADMIN, self._nodes)
+
+    def _prepare(self, node: str, master: bool) -> None:
+        inbox, folder = kubeadm.INBOX, self._folder / ("master" if master else "worker")
+        self._ssh(node, "upload", f"mkdir -p {inbox} && tar --no-same-owner -xf - -C {inbox}", folder)
+        script = shlex.join(["sh", "-c", kubeadm.HOST_SCRIPT.read_text(), "prepare", inbox, images.PAUSE])
+        self._ssh(node, "unpack and import images", " && ".join([script, *self._network(node)]))
+
+    def _network(self, node: str) -> list[str]:
+        subnets = {other: f"10.244.{number}.0/24" for number, other in enumerate(self._lab.nodes)}
+        bridge = {
+            "type": "bridge",
+            "isDefaultGateway": True,
+            "ipam": {"type": "host-local", "subnet": subnets.pop(node)},
+        }
+        conflist = json.dumps({"cniVersion": "1.0.0", "name": "bench", "plugins": [bridge]})
+        routes = "".join(f"route add {subnet} via {self._lab.address(other)}\n" for other, subnet in subnets.items())
+        return [
+            f"mkdir -p /etc/cni/net.d && echo {shlex.quote(conflist)} >/etc/cni/net.d/10-bench.conflist",
+            f"printf {shlex.quote(routes)} | ip -batch -",
+        ]
+
+    def _ssh(self, node: str, step: str, script: str, send: Path | None = None) -> str:
+        host, port = self._site.ssh[node]
+        options = {
+            "Ciphers": "aes128-gcm@openssh.com",
+            "UserKnownHostsFile": self._folder / "known_hosts",
+            "StrictHostKeyChecking": "accept-new",
+            "ControlMaster": "auto",
+            "ControlPath": self._folder / f"{node}.ssh",
+            "ControlPersist": 20,
+            "BatchMode": "yes",
+        }
+        ssh = ["ssh", "-F/dev/null", f"-i{self._lab.key_path}", f"-p{port}"]
+        line = shlex.join([*ssh, *(f"-o{key}={value}" for key, value in options.items()), f"root@{host}", script])
+        start = time.time()
+        done = self._lab.run("sh", "-c", f"tar -chf - -C {shlex.quote(str(send))} . | {line}" if send else line)
+        self._spans.append(Span(node, step, start, time.time()))
+        return done.stdout.strip()
