@@ -8,9 +8,8 @@ import json
 import shlex
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -68,13 +67,14 @@ class Kubeadm:
                 init = f"kubeadm init --config=init.yaml {_IGNORE}" + " --upload-certs" * (len(masters) > 1)
                 script = f"printf %s {shlex.quote(config)} >init.yaml && {init} >init.log"
                 self._join = self._ssh(first, "kubeadm init", f"{script} && kubeadm token create --print-join-command")
-                jobs: list[Future[Any]] = [pool.submit(join, node) for node in workers]
-                jobs.append(pool.submit(self._ssh, first, "apply manifests", f"export KUBECONFIG={_ADMIN}; {_DNS}"))
+                jobs = [pool.submit(join, node) for node in workers]
                 # etcd takes one learner at a time.
                 for node in masters[1:]:
                     join(node, f"--control-plane --certificate-key={_CERTIFICATE_KEY}")
                 for job in jobs:
                     job.result()
+            # Last, as kubewright does. A CoreDNS that starts before its node's kube-proxy stalls for 30 seconds.
+            self._ssh(first, "apply manifests", f"export KUBECONFIG={_ADMIN}; {_DNS}")
             return self._spans
 
         self._spans = []

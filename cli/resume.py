@@ -131,5 +131,5 @@ def _clear(locks: list[Lock], state: dict[str, Any], again: str) -> None:
 
 
 def _pulumi(verb: str, flag: str, again: str) -> None:
-    if not run_pulumi(verb, flag, environment=environment.for_program()):
+    if not run_pulumi(verb, flag):
         raise KubewrightError(f"pulumi {verb} failed\n  Next: mend what it reports above, then {again}")

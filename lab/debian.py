@@ -12,7 +12,7 @@ from kubewright.lab.commands import SCRIPTS, call, require
 
 _HOST_PACKAGES = (
     "systemd,systemd-sysv,dbus,openssh-server,iproute2,iptables,nftables,ipset,conntrack,procps,kmod,sudo,curl,"
-    "libseccomp2,openssl"
+    "libseccomp2,openssl,zstd"
 )
 # The last three are for the lab that the guest runs inside itself.
 _GUEST_PACKAGES = (

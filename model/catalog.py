@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 DEFAULT_MINOR = "1.35"
-ARCHITECTURES = ("amd64", "arm64")
 KUBERNETES_PROGRAMS = (
     "kube-apiserver",
     "kube-controller-manager",

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from kubewright.model.errors import KubewrightError
 from kubewright.remote import transfer
 from kubewright.remote.host import Host
+from kubewright.remote.ssh import Format
 from kubewright.remote.together import gather
 
 _UPLOADS = 2
@@ -27,6 +28,7 @@ class _Place:
     coming: set[str] = field(default_factory=set)
     offers: set[str] = field(default_factory=set)
     """What it is thought to have. A receiver checks, so a wrong guess costs only time."""
+    format: Format | None = None
     listening: bool = False
     sending: int = 0
 
@@ -93,7 +95,8 @@ class Depot:
         self._uploads += 1
         self._begin(place, digests)
         try:
-            await transfer.fetch(place.host, self._wanted(digests), self._file_server)
+            place.format = place.format or await transfer.best_format(place.host)
+            await transfer.fetch(place.host, self._wanted(digests), self._file_server, place.format)
             self._arrived(place, digests)
         finally:
             self._uploads -= 1

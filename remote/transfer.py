@@ -8,7 +8,7 @@ from urllib.parse import quote
 from kubewright.model.errors import NodeError
 from kubewright.model.firewall import COPY_PORT
 from kubewright.remote.host import Host
-from kubewright.remote.ssh import Gzipped, Input
+from kubewright.remote.ssh import Compressed, Format, Input
 
 _MOST_EXPANSION = 20
 """The lock has no size for a member of an archive, so a door takes up to this many times the archive's."""
@@ -39,7 +39,12 @@ class NoWayIn(Exception):
     """The receiver cannot listen, or the sender does not get through to it."""
 
 
-async def fetch(host: Host, wanted: Wanted, file_server: str) -> None:
+async def best_format(host: Host) -> Format:
+    """Every host has gzip. zstd expands five times as fast."""
+    return "gzip" if (await host.attempt("look for zstd", [("have", "zstd")])).status else "zstd"
+
+
+async def fetch(host: Host, wanted: Wanted, file_server: str, format: Format) -> None:
     """All of `wanted` is in one asset file."""
     source = next(iter(wanted.values()))
     members = [f"{sha256}:{one.member}" for sha256, one in wanted.items() if one.member is not None]
@@ -53,7 +58,7 @@ async def fetch(host: Host, wanted: Wanted, file_server: str) -> None:
     elif source.relative.endswith((".gz", ".tgz")):
         await take("upload", "plain", source.path, 300)
     else:
-        await take("upload", "gzipped", Gzipped(source.path), 300)
+        await take("upload", format, Compressed(source.path, format), 300)
 
 
 async def copy(sender: Host, receiver: Host, address: str, wanted: Wanted) -> set[str]:

@@ -14,6 +14,7 @@ from kubewright.model.release import Release
 from kubewright.model.render import controlplane, etcd, node
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.text import flags, merge, to_yaml
+from kubewright.model.stock import stock
 
 PROGRAMS = {
     "k8s": ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "kubectl"],
@@ -219,3 +220,11 @@ def test_how_the_api_is_reached(api, count, endpoint, from_nodes, units):
 def test_a_vip_that_is_taken_is_refused(vip, message):
     with pytest.raises(InputError, match=message):
         blueprint(api={"vip": vip})
+
+
+@pytest.mark.parametrize("name", ["m1", "w1"])
+def test_what_is_sent_ahead_is_what_the_host_will_hold(name):
+    plan = blueprint()
+    parts = [state for (host, _), state in states(plan).items() if host == name]
+    held = {builds["amd64"] for state in parts for builds in state.programs.values()}
+    assert sorted(stock(plan.config, plan.release)["amd64"].of(master=name == "m1")) == sorted(held)

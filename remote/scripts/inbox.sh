@@ -24,13 +24,13 @@ CONFIG
 obtain() {
     case $1 in
     plain) cat ;;
-    gzipped) gzip -dc ;;
+    gzip | zstd) "$1" -dc ;;
     *) download "$1" ;;
     esac
 }
 
 # From a URL or from standard input. Of an archive with members named, only those are kept.
-take_asset() { # SHA256 SIZE URL|plain|gzipped [MEMBER_SHA256:MEMBER]...
+take_asset() { # SHA256 SIZE URL|plain|gzip|zstd [MEMBER_SHA256:MEMBER]...
     asset=$1 size=$2 way=$3 && shift 3
     # Unique, because an upload that was cut off may still be writing.
     work=$inbox/$asset.$$

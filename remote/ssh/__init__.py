@@ -8,13 +8,14 @@ with warnings.catch_warnings():
     import asyncssh  # noqa: F401
 
 from kubewright.remote.ssh.errors import HostKeyChanged, LoginRefused, SudoRefused, Unreachable
-from kubewright.remote.ssh.input import Gzipped, Input
+from kubewright.remote.ssh.input import Compressed, Format, Input
 from kubewright.remote.ssh.pool import Pool
 from kubewright.remote.ssh.shell import Result, Shell
 from kubewright.remote.ssh.trust import Trust
 
 __all__ = [
-    "Gzipped",
+    "Compressed",
+    "Format",
     "HostKeyChanged",
     "Input",
     "LoginRefused",

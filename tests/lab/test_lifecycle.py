@@ -35,7 +35,7 @@ def stack(make_lab):
     stack.set(workers=[stack.node("n2"), stack.node("n3")])
     stack.sh("n4", FURNISH + DISKS)
     stack.bare = {node: stack.snapshot(node) for node in stack.lab.nodes}
-    stack.first_up = stack.up()
+    stack.first_up = stack.up(env={"KUBEWRIGHT_TRACE": str(stack.dir / "trace")})
     return stack
 
 
@@ -59,6 +59,22 @@ def test_bare_hosts_become_a_cluster_that_verifies(stack):
     assert outputs["endpoint"] == "https://192.0.2.10:6443"
     assert outputs["kubeconfig"] == "[secret]"
     assert outputs["nodes"]["n1"]["role"] == "master"
+
+
+def test_hosts_share_one_upload_and_keep_nothing_of_it(stack):
+    steps = [json.loads(line)["step"] for line in (stack.dir / "trace").read_text().splitlines()]
+    programs = [step for step in steps if step.startswith("upload k8s/")]
+    assert len(programs) == len(set(programs)) == 6
+    for node in THREE:
+        assert stack.sh(node, "ls -A /var/lib/kubewright/incoming; ss -Hltn 'sport = :612'") == ""
+
+
+def test_a_field_that_the_api_does_not_know_is_refused(stack):
+    typo = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "typo"}, "date": {}}
+    (stack.dir / "typo.yaml").write_text(yaml.safe_dump(typo))
+    with stack.trying(addons={"typo": {"manifests": ["typo.yaml"]}}):
+        assert ".date: field not declared in schema" in stack.up(fails=True)
+    stack.up()
 
 
 def test_a_second_up_changes_nothing_and_opens_no_connection(stack):
