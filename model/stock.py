@@ -1,8 +1,12 @@
 """The programs and image archives that a blank host will be sent."""
 
-from kubewright.model.config import ClusterConfig
+from typing import TYPE_CHECKING
+
 from kubewright.model.record import Record
 from kubewright.model.release import Release
+
+if TYPE_CHECKING:
+    from kubewright.model.config import ClusterConfig
 
 _CONTROL_PLANE = ("kube-apiserver", "kube-controller-manager", "kube-scheduler")
 
@@ -18,7 +22,7 @@ class Stock(Record):
         return [*(self.masters_only if master else []), *self.programs, *self.images]
 
 
-def stock(config: ClusterConfig, release: Release) -> dict[str, Stock]:
+def stock(config: "ClusterConfig", release: Release) -> dict[str, Stock]:
     """By architecture."""
     programs, k8s = release.programs, release.programs["k8s"]
     masters = [*programs["etcd"].values(), *(k8s[name] for name in _CONTROL_PLANE)] if config.masters else []
