@@ -31,15 +31,13 @@ class Means:
     progress: Callable[[str], None]
 
 
-def importing(archives: list[Archive]) -> list[Call]:
-    names = [name for one in archives for name in one.names]
-    return [("begin_import", *names), ("import_archives", *(one.sha256 for one in archives))]
-
-
-def keeping(state: HostState, archives: list[Archive]) -> list[Call]:
-    """Only after these do the images count as imported. Pods need not wait for them."""
-    folders = sorted(path for path, kind in state.trees.items() if kind == "data")
-    return [("end_import", *folders), *(("pin", one.sha256, *one.names) for one in archives)] if archives else []
+def importing(state: HostState, archives: list[Archive]) -> list[Call]:
+    return [
+        ("begin_import", *(name for one in archives for name in one.names)),
+        ("import_archives", *(one.sha256 for one in archives)),
+        ("end_import", *sorted(path for path, kind in state.trees.items() if kind == "data")),
+        *(("pin", one.sha256, *one.names) for one in archives),
+    ]
 
 
 class Convergence:
@@ -135,7 +133,7 @@ class Convergence:
     async def _swap(self) -> None:
         changes = self.changes
         calls: list[Call] = [("lock",), *(("back_up", path) for path in [*changes.write, *changes.remove])]
-        calls += [*(("mark", name) for name in changes.restart), ("flush", *changes.write)]
+        calls += [*(("mark", name) for name in changes.restart), ("flush", *changes.write, *changes.remove)]
         calls += [("retire", name) for name in changes.retire]
         calls += [("swap", path, *[file.sha256] * (file.content is None)) for path, file in changes.write.items()]
         calls += [("remove", path) for path in changes.remove]
@@ -158,12 +156,12 @@ class Convergence:
                 healthy += [line.split() for line in output.splitlines()]
             if with_images and self._archives and units["containerd"].stage == stage:
                 self._say("importing images")
-                await self._run("import images", importing(self._archives), timeout=1800)
+                await self._run("import images", importing(self.state, self._archives), timeout=1800)
         return healthy
 
     async def _commit(self, healthy: list[list[str]]) -> None:
         calls: list[Call] = [("still", *unit) for unit in healthy]
-        calls += [*keeping(self.state, self._archives), ("lock",)]
+        calls += [("lock",)]
         calls += [("started", name, fingerprint(unit, self.files)) for name, unit in self.state.units.items()]
         calls += [("holds", "paths", *self.files), ("holds", "units", *self.state.units), ("commit",)]
         await self._run("confirm", calls)

@@ -12,8 +12,10 @@ from kubewright.remote.host import Host
 from kubewright.remote.ssh import Format
 from kubewright.remote.together import gather
 
-_UPLOADS = 2
-"""At once, to all hosts together. They share one uplink, and what was asked for first should arrive first."""
+_SEEDS = 2
+"""Uploads at once of what will spread. So few that the first master, which asks first, has the uplink to itself."""
+_DIRECT = 8
+"""Uploads at once to hosts that take nothing from their peers. So many that a slow one holds up no other."""
 _PER_HOST = 2
 """Transfers to a host, so that one is unpacked while the other travels; and copies from it."""
 
@@ -41,7 +43,7 @@ class Depot:
         self._places: dict[str, _Place] = {}
         self._sources: dict[str, transfer.Source] = {}
         self._underway = Counter[str]()
-        self._uploads = 0
+        self._uploads = Counter[bool]()
         self._change = asyncio.Event()
         self._background: set[asyncio.Task[None]] = set()
 
@@ -62,7 +64,7 @@ class Depot:
         """Returns once all are in the host's inbox. `inbox` is what was seen there."""
         place = self._place(host)
         place.address = address
-        self._arrived(place, set(inbox))
+        self._arrived(place, {*inbox} & {*digests})
         self._sources |= {one: self._locate(one) for one in digests if one not in self._sources}
         await gather(self._work(place, digests) for _ in range(_PER_HOST))
 
@@ -74,7 +76,7 @@ class Depot:
             await (self._next(place, [one for one in missing if one not in place.coming]) or self._change.wait())
 
     def _next(self, place: _Place, missing: list[str]) -> Awaitable[None] | None:
-        if self._spread and place.address and not place.shut:
+        if spreads := bool(self._spread and place.address and not place.shut):
             wanted = set(missing)
             peers = [
                 (peer, held) for peer in self._places.values() if peer is not place and (held := peer.offers & wanted)
@@ -86,20 +88,20 @@ class Depot:
             missing = [one for one in missing if one not in elsewhere and not self._underway[one]]
         busy = {self._sources[one].sha256 for one in place.coming}
         missing = [one for one in missing if self._sources[one].sha256 not in busy]
-        if missing and (self._file_server or self._uploads < _UPLOADS):
+        if missing and (self._file_server or self._uploads[spreads] < (_SEEDS if spreads else _DIRECT)):
             asset = self._sources[missing[0]].sha256
-            return self._fetch(place, {one for one in missing if self._sources[one].sha256 == asset})
+            return self._fetch(place, {one for one in missing if self._sources[one].sha256 == asset}, spreads)
         return None
 
-    async def _fetch(self, place: _Place, digests: set[str]) -> None:
-        self._uploads += 1
+    async def _fetch(self, place: _Place, digests: set[str], spreads: bool) -> None:
+        self._uploads[spreads] += 1
         self._begin(place, digests)
         try:
             place.format = place.format or await transfer.best_format(place.host)
             await transfer.fetch(place.host, self._wanted(digests), self._file_server, place.format)
             self._arrived(place, digests)
         finally:
-            self._uploads -= 1
+            self._uploads[spreads] -= 1
             self._end(place, digests)
 
     async def _copy(self, peer: _Place, place: _Place, digests: set[str]) -> None:

@@ -12,7 +12,7 @@ from kubewright.model.packages import PACKAGES
 from kubewright.model.pki import Keyring
 from kubewright.model.render.kubeconfig import token_kubeconfig
 from kubewright.model.render.pool import ADDRESS, ADDRESS6, NAME
-from kubewright.remote.converge import importing, keeping
+from kubewright.remote.converge import importing
 from kubewright.remote.host import Call, script_text
 from kubewright.remote.transfer import Source
 
@@ -111,7 +111,7 @@ def _starting(pool: props.Pool, state: HostState, timeouts: dict[str, int]) -> I
         yield from (("healthy", name, timeouts["unit"], *(state.units[name].check or ["true"])) for name in names)
         for architecture in sorted(state.programs[f"{paths.BIN}/kubelet"]) if "containerd" in names else ():
             archives = [image for image in state.images.values() if architecture in image.architectures]
-            yield from (("on", architecture, *call) for call in [*importing(archives), *keeping(state, archives)])
+            yield from (("on", architecture, *call) for call in importing(state, archives))
     yield "await_certificate", f"{pki}/kubelet-server-current.pem", timeouts["node"]
     yield "rm", paths.TOKEN_KUBECONFIG
     yield ("commit",)

@@ -71,6 +71,11 @@ def test_hooks_go_to_the_nodes_and_roles_that_they_name(graph):
     }
 
 
+def test_workers_of_a_cluster_that_was_there_before_come_after_its_masters(graph):
+    nodes = graph.of(":Node")
+    assert graph.in_order(nodes["c/m1"], nodes["c/w1"])
+
+
 def test_order(graph):
     claims, nodes, members = graph.of(":Claim"), graph.of(":Node"), graph.of(":Membership")
     master = [hook(graph, f"m1/beforeInstall/{name}") for name in ("format", "attach")]

@@ -24,12 +24,13 @@ retire() {
     [ ! -e "/etc/systemd/system/$1.service" ] || systemctl disable --quiet --now "$1.service"
 }
 
-# After a power cut, a renamed file must not turn out empty, nor the journal short.
+# After a power cut, a renamed file must not turn out empty, nor the journal short or ahead of the backups.
 flush() {
     for path; do
         shift
         beside "$path"
         ! present "$new" || set -- "$@" "$new"
+        ! present "$old" || set -- "$@" "${old%/*}/"
     done
     for list in "$part/journal" "$part/touched"; do [ ! -e "$list" ] || set -- "$@" "$list"; done
     [ $# = 0 ] || sync "$@"
@@ -147,8 +148,8 @@ finish() {
     [ ! -e "$part/journal" ] || mv "$part/journal" "$part/done"
     each "$part/done" | while IFS= read -r path; do beside "$path" && if present "$old"; then rm -f "$old"; fi; done
     find "$part/was" -mindepth 1 -delete
-    # The node is a host's last part. Until then, the inbox may hold what was sent ahead.
-    [ "${part##*/}" != node ] || find "$inbox" -mindepth 1 -delete
+    # The node is a host's last part. Until it is installed, the inbox may hold what was sent ahead.
+    [ ! -e "$state/parts/node/installed" ] || find "$inbox" -mindepth 1 -delete
     rm -f "$part/done" "$part/touched" "$part/unfinished"
 }
 
