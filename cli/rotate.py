@@ -49,18 +49,28 @@ def rotate(
     if anew and dropped != set(ours):
         advice = f"finish that with 'kubewright rotate', then rotate {_titles(anew)}"
         raise InputError(f"a rotation of {_titles(list(ours))} is under way\n  Next: {advice}")
-    if ours:
+    # The last `up` runs with the stage already out of the config, and deletes this record at its end.
+    closing = [] if job.config.rotation.stages() else _only_dropped(deployed)
+    if ours or closing:
         job.confirm_wipes(yes=False)
         recover_up()
+    if closing:
+        _up(refresh=True)
+    if ours:
         # From state: the config is a stage ahead of it where that stage was refused.
         _run({key: held.get(key, "trust") if stage != "trust" else stage for key, stage in ours.items()}, refresh=True)
-    if anew or not ours:
+    if anew or not (ours or closing):
         _check_start(anew, authorities.get("own", {}))
         _run(dict.fromkeys(anew, "trust"), refresh=False)
-    keys = anew or list(ours)
+    keys = anew or list(ours) or closing
     print(f"The rotation of {_titles(keys)} is finished. Next: take a new backup with 'kubewright backup'.")
     if KUBERNETES_CA in keys:
         print("Every kubeconfig from before it is void. Get a new one with 'kubewright kubeconfig --merge'.")
+
+
+def _only_dropped(deployed: Deployed) -> list[str]:
+    stages: dict[str, str] = next((one.get("rotation", {}) for one in deployed.of("rotation")), {})
+    return list(stages) if set(stages.values()) == {"drop"} else []
 
 
 def _keys(names: list[str]) -> list[str]:
