@@ -42,14 +42,17 @@ class HostState(Record):
     keys: dict[str, str] = {}
     """Path to the name of a piece of the keyring."""
     programs: dict[str, dict[str, str]] = {}
-    """Path, then architecture, to SHA-256."""
+    """Architecture, then path, to SHA-256. The other way round, the engine would keep a small map for every program."""
     images: dict[str, Archive] = {}
     units: dict[str, Unit] = {}
     trees: dict[str, TreeKind] = {}
 
+    def program_paths(self) -> set[str]:
+        return set[str]().union(*self.programs.values())
+
     def paths(self) -> list[str]:
         pairs = [f"{base}.{ending}" for base in self.certificates for ending in ("crt", "key")]
-        return sorted([*self.files, *self.secret_files, *pairs, *self.keys, *self.programs])
+        return sorted([*self.files, *self.secret_files, *pairs, *self.keys, *self.program_paths()])
 
 
 @dataclass(frozen=True)
@@ -73,4 +76,4 @@ def materialise(state: HostState, keyring: "Keyring", node: str, issued: str, ar
     for base, leaf in state.certificates.items():
         pair = keyring.issue(leaf, node, issued)
         files |= {f"{base}.crt": File.of(pair.certificate, "644"), f"{base}.key": File.of(pair.key, "600")}
-    return files | {path: File(sha[architecture], "755") for path, sha in state.programs.items() if architecture in sha}
+    return files | {path: File(sha256, "755") for path, sha256 in state.programs.get(architecture, {}).items()}

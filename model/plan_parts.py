@@ -74,7 +74,16 @@ def _state(props: Values, host: str) -> Values:
 
 def _paths(state: Values) -> set[str]:
     pairs = {f"{base}.{ending}" for base in mapping(state.get("certificates")) for ending in ("crt", "key")}
-    return pairs.union(*(mapping(state.get(table)) for table in ("files", "secretFiles", "keys", "programs")))
+    return pairs.union(_programs(state), *(mapping(state.get(table)) for table in ("files", "secretFiles", "keys")))
+
+
+def _programs(state: Values) -> dict[str, Values]:
+    """By path, then architecture."""
+    found: dict[str, Values] = {}
+    for architecture, digests in mapping(state.get("programs")).items():
+        for path, digest in mapping(digests).items():
+            found.setdefault(path, {})[architecture] = digest
+    return found
 
 
 def _text(state: Values, path: str) -> Any:
@@ -103,8 +112,9 @@ def _verdicts(step: Step, host: str) -> Iterator[tuple[str, bool | None]]:
         signer_changes = mapping(leaf).get("authority", "kubernetes") in reissued
         verdict = _any(signer_changes, step.differs("issued"), step.differs("hosts", host, "certificates", base))
         yield from ((f"{base}.{ending}", verdict) for ending in ("crt", "key"))
-    for path, digests in mapping(new.get("programs")).items():
-        yield path, _program_differs(mapping(mapping(old.get("programs")).get(path)), mapping(digests))
+    before = _programs(old)
+    for path, digests in _programs(new).items():
+        yield path, _program_differs(before.get(path, {}), digests)
 
 
 def _program_differs(old: Values, new: Values) -> bool | None:

@@ -30,11 +30,11 @@ def installer(pool: props.Pool, describe: Callable[[str], Source], timeouts: dic
     )
     # With no architecture, these are the files that hold text.
     texts = materialise(state, Keyring.model_validate_json(pool.keyring), name, "", "")
-    architectures = sorted(state.programs[f"{paths.BIN}/kubelet"])
+    architectures = _architectures(state)
     calls: list[Call] = [("identify", *architectures), *_checks(pool, state, claim)]
     # Before the claim, so that a bad download leaves the host as it was.
     for architecture in architectures:
-        wanted = [sha[architecture] for sha in state.programs.values() if architecture in sha]
+        wanted = list(state.programs[architecture].values())
         wanted += [image.sha256 for image in state.images.values() if architecture in image.architectures]
         urls = {source.sha256: f"{pool.file_server}/{quote(source.relative)}" for source in map(describe, wanted)}
         calls += [("on", architecture, "obtain", *pair) for pair in urls.items()]
@@ -49,6 +49,10 @@ def installer(pool: props.Pool, describe: Callable[[str], Source], timeouts: dic
     calls += [("on", one, *call) for one in architectures for call in _placing(state, one, describe)]
     calls += _starting(pool, state, timeouts)
     return _script(["claim", "packages", "firewall", "stage", "apply", "pool"], calls)
+
+
+def _architectures(state: HostState) -> list[str]:
+    return sorted(name for name, programs in state.programs.items() if f"{paths.BIN}/kubelet" in programs)
 
 
 def _script(names: list[str], calls: list[Call]) -> str:
@@ -78,11 +82,11 @@ def _staging(state: HostState, texts: dict[str, File]) -> Iterator[Call]:
 
 def _placing(state: HostState, architecture: str, describe: Callable[[str], Source]) -> Iterator[Call]:
     members: dict[str, dict[str, str]] = {}
-    for path, builds in sorted(state.programs.items()):
-        if architecture in builds and (source := describe(builds[architecture])).member is not None:
+    for path, sha256 in sorted(state.programs[architecture].items()):
+        if (source := describe(sha256)).member is not None:
             members.setdefault(source.sha256, {})[path] = source.member
-        elif architecture in builds:
-            yield "place_program", builds[architecture], path
+        else:
+            yield "place_program", sha256, path
     for sha256, wanted in members.items():
         yield "unpack", sha256, *sorted(set(wanted.values()))
         yield from (("stage_member", member, path) for path, member in wanted.items())
@@ -109,7 +113,7 @@ def _starting(pool: props.Pool, state: HostState, timeouts: dict[str, int]) -> I
             yield "await_certificate", f"{pki}/kubelet-client-current.pem", timeouts["node"]
             yield "restart", *names
         yield from (("healthy", name, timeouts["unit"], *(state.units[name].check or ["true"])) for name in names)
-        for architecture in sorted(state.programs[f"{paths.BIN}/kubelet"]) if "containerd" in names else ():
+        for architecture in _architectures(state) if "containerd" in names else ():
             archives = [image for image in state.images.values() if architecture in image.architectures]
             yield from (("on", architecture, *call) for call in importing(state, archives))
     yield "await_certificate", f"{pki}/kubelet-server-current.pem", timeouts["node"]

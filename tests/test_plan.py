@@ -246,7 +246,9 @@ def test_a_text_that_the_preview_does_not_show(before, after, path, key):
 def test_a_program_counts_only_in_the_architectures_that_a_host_may_have(digests, key):
     old, new = cluster(), cluster()
     for resources, value in ((old, {"amd64": "a", "arm64": "b"}), (new, digests)):
-        of(resources, "Node", "c/w1")["hosts"]["w1"]["programs"]["/usr/local/bin/kubelet"] = value
+        of(resources, "Node", "c/w1")["hosts"]["w1"]["programs"] = {
+            architecture: {"/usr/local/bin/kubelet": digest} for architecture, digest in value.items()
+        }
     assert summary(planned(old, new)) == ({key: {"w1": ["kubelet"]}} if key else {})
 
 

@@ -51,7 +51,7 @@ def restarts(before, after):
     """The units whose files differ."""
 
     def content(state, path):
-        return [table.get(path) for table in (state.files, state.secret_files, state.programs)] + [
+        return [table.get(path) for table in (state.files, state.secret_files, state.programs["amd64"])] + [
             state.certificates.get(path.rpartition(".")[0])
         ]
 
@@ -226,5 +226,5 @@ def test_a_vip_that_is_taken_is_refused(vip, message):
 def test_what_is_sent_ahead_is_what_the_host_will_hold(name):
     plan = blueprint()
     parts = [state for (host, _), state in states(plan).items() if host == name]
-    held = {builds["amd64"] for state in parts for builds in state.programs.values()}
+    held = {digest for state in parts for digest in state.programs["amd64"].values()}
     assert sorted(stock(plan.config, plan.release)["amd64"].of(master=name == "m1")) == sorted(held)

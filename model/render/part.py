@@ -87,8 +87,10 @@ class Files:
         return self.key(paths.CA, "kubernetes")
 
     def program(self, component: str, name: str, folder: str = paths.BIN) -> str:
-        self.state.programs[f"{folder}/{name}"] = self._part.blueprint.release.programs[component][name]
-        return self._need(f"{folder}/{name}")
+        path, release = f"{folder}/{name}", self._part.blueprint.release
+        for architecture, sha256 in release.programs[component][name].items():
+            self.state.programs.setdefault(architecture, {})[path] = sha256
+        return self._need(path)
 
     def programs(self, component: str, folder: str = paths.BIN) -> None:
         for name in self._part.blueprint.release.programs.get(component, {}):
@@ -133,7 +135,7 @@ class Files:
             "WantedBy=multi-user.target",
         ]
         self.text(f"{paths.UNITS}/{self._unit}.service", "\n".join(unit) + "\n")
-        program = command[0] if command[0] in self.state.programs else ""
+        program = command[0] if command[0] in self.state.program_paths() else ""
         self.state.units[self._unit] = Unit(needs=self._needs, stage=stage, program=program, check=list(check))
 
 

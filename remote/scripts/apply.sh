@@ -111,10 +111,21 @@ still() { # UNIT PID. A program can answer its health check and then exit.
 }
 
 # containerd syncs its record of an unpacked layer, but not the layer. After a power cut it would run empty files.
+# So an import leaves a mark on disk and one in /run; with only the first, its layers are dropped and unpacked anew.
 begin_import() { # NAME...
-    [ ! -e "$part/importing" ] || [ $# = 0 ] || ctr -n k8s.io images rm --sync "$@" >/dev/null 2>&1 || true
-    : >"$part/importing"
-    sync "$part/importing"
+    if [ -e "$part/importing" ] && [ ! -e /run/kubewright/importing ]; then
+        images=$(ctr -n k8s.io images ls)
+        # The CRI gives each image further names, and an import that was cut off keeps its lease.
+        ctr -n k8s.io leases ls | awk '/gc\.expire/ { print $1 }' | xargs -r ctr -n k8s.io leases rm
+        printf '%s\n' "$images" | awk -v names=" $* " '
+            { digest[$1] = $3 }
+            index(names, " " $1 " ") { doubtful[$3] }
+            END { for (name in digest) if (digest[name] in doubtful) print name }
+        ' | xargs -r ctr -n k8s.io images rm --sync
+    fi >/dev/null
+    mkdir -p /run/kubewright
+    touch /run/kubewright/importing "$part/importing"
+    sync "$part"
 }
 
 import_archives() { # SHA256...
@@ -125,7 +136,7 @@ import_archives() { # SHA256...
 
 end_import() { # DATA_FOLDER...
     for folder; do [ ! -e "$folder" ] || sync -f "$folder"; done
-    rm -f "$part/importing"
+    rm -f "$part/importing" /run/kubewright/importing
 }
 
 # Or the kubelet's garbage collection would remove what an offline host cannot pull again.
@@ -151,10 +162,12 @@ finish() {
     # The node is a host's last part. Until it is installed, the inbox may hold what was sent ahead.
     [ ! -e "$state/parts/node/installed" ] || find "$inbox" -mindepth 1 -delete
     rm -f "$part/done" "$part/touched" "$part/unfinished"
+    sync "$part"
 }
 
 commit() {
     touch "$part/installed"
+    find "$state/started" "$part" -type f -exec sync {} +
     finish
 }
 

@@ -9,6 +9,7 @@ claim() { # CLUSTER CLUSTER_NAME NODE ID. Prints the id that holds, which is an 
         # Unlike a rename, a link fails if another stack got there first.
         ln "$state/claim.$$" "$state/claim" || true
         rm "$state/claim.$$"
+        sync "$state"
     fi
     own "$1" "$3"
     claimed id

@@ -92,6 +92,7 @@ give_back() {
         rm -f "$1"
     elif present "$(original "$1")"; then
         cp -a "$(original "$1")" "$(staged "$1")"
+        [ -L "$(staged "$1")" ] || sync "$(staged "$1")"
         mv -fT "$(staged "$1")" "$1"
     fi
 }

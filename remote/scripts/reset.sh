@@ -196,9 +196,14 @@ reset_host() { # CLUSTER ID. Prints "blank", "foreign" or "reset".
         rmdir "$path" 2>/dev/null || true
     done
 
+    # A power cut must not bring back what the ledger no longer lists, nor a claim that the stack has forgotten.
+    { printf '%s\n' /etc /usr/local /opt && entries tree; } | while IFS= read -r path; do
+        [ ! -d "$path" ] || sync -f "$path"
+    done
     rm -f "$state/ledger" "$before/links"
     find "$state" -mindepth 1 -maxdepth 1 ! -name claim -exec rm -rf --one-file-system {} +
     rm "$state/claim"
     rmdir "$state" 2>/dev/null || true
+    sync "${state%/*}"
     echo reset
 }

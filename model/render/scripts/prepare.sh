@@ -6,7 +6,7 @@ sysctls=/etc/sysctl.d/99-zz-kubewright.conf
 
 note() { # NAME COMMAND...
     name=$1 && shift
-    [ -e "$before/$name" ] || { "$@" >"$before/.new" && mv "$before/.new" "$before/$name"; }
+    [ -e "$before/$name" ] || { "$@" >"$before/.new" && sync "$before/.new" && mv "$before/.new" "$before/$name"; }
 }
 block() { /usr/local/lib/kubewright/block.sh "$1"; }
 chains() { ! command -v nft >/dev/null || nft list chains; }
