@@ -27,10 +27,11 @@ if "pulumi.dynamic" in sys.orig_argv and os.environ.get("FAULT"):
     async def faulty(self, step, calls, **options):
         calls = list(calls)
         progress["part"] = next((call[1] for call in calls if call[0] == "observe_part"), progress["part"])
-        if progress["struck"] or progress["part"] != PART or not step.startswith(STEP):
+        # An upload that fails while it is sent ahead is tried again by the part that needs it.
+        is_due = STEP == "upload" if progress["struck"] else progress["part"] == PART
+        if not (is_due and step.startswith(STEP)):
             return await attempt(self, step, calls, **options)
-        # An upload that fails while it is sent ahead is tried again.
-        progress["struck"] = STEP != "upload"
+        progress["struck"] = True
         if HOW == "fail":
             raise NodeError(self.name, step, "injected fault", "run it again")
         await attempt(self, step, calls, **options)
