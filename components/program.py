@@ -13,9 +13,11 @@ from kubewright.model.errors import InputError
 from kubewright.model.reading import load_stack
 from kubewright.model.reading.loading import CLUSTER_KEY, FILE_KEY
 from kubewright.model.reading.project import stack_settings
+from kubewright.providers.engine import end_quietly_on_interrupt
 
 
 def run() -> Cluster:
+    end_quietly_on_interrupt()
     settings = pulumi.runtime.get_config
     try:
         values = _as_mapping(settings(CLUSTER_KEY))

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import inspect
 import os
+import signal
 import socket
 import sys
 import threading
@@ -18,6 +19,8 @@ import grpc
 import pulumi
 
 _WORKERS = 256
+_REPORTED = 32
+"""The exit status by which a program fails with nothing to add."""
 _detail = threading.local()
 
 
@@ -59,6 +62,13 @@ def send_declared(last: pulumi.Resource, limit: float) -> bool:
     except ImportError:
         return False
     return bool(_sync_await(sending()))
+
+
+def end_quietly_on_interrupt() -> None:
+    """For the program: after a failed step a current engine interrupts it, and a traceback would bury the error."""
+    # Only the main thread may, and an inline program runs on another.
+    with contextlib.suppress(ValueError):
+        signal.signal(signal.SIGINT, lambda *_: os._exit(_REPORTED))
 
 
 class Acyclic:

@@ -67,7 +67,7 @@ def test_the_new_cli_sees_no_change(stack):
 
 def test_it_grows_and_shows_progress(stack):
     stack.set(workers=[stack.node("n2")])
-    assert "n2: waiting for kubelet to be healthy" in stack.up()
+    assert "n2: waiting for containerd to be healthy" in stack.up()
     assert "The cluster works." in stack.verify()
     stack.settled()
 
