@@ -1,9 +1,9 @@
 """The cluster's CAs and keys."""
 
+import asyncio
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import partial
 
 import pulumi
 
@@ -12,10 +12,6 @@ from kubewright.model import cluster_id, props
 from kubewright.model.certificates import LEAF_LIFE, AuthorityName
 from kubewright.model.own_authorities import expiry, read_certificates
 from kubewright.model.pki import Keyring
-
-
-def _choose(if_true: pulumi.Resource, if_false: pulumi.Resource, condition: bool) -> pulumi.Resource:
-    return if_true if condition else if_false
 
 
 class CertificateAuthority(Component):
@@ -39,10 +35,19 @@ class CertificateAuthority(Component):
         scope, wanted = self._scope, props.Rotation(rotation=self._stages)
         return [scope.declare(Rotation, scope.name, self, lambda _: wanted, keyring=self.keyring, after=after)]
 
-    def unless_new(self, resources: Sequence[pulumi.Resource]) -> list[pulumi.Output[pulumi.Resource]]:
-        """To depend on. In the run that makes the cluster, they give way to a resource that is there already."""
-        is_new = self._anchor.id.apply(lambda id_: cluster_id.made_since(id_, self._start))
-        return [is_new.apply(partial(_choose, self._anchor, resource)) for resource in resources]
+    def unless_new(self, resources: Sequence[pulumi.Resource]) -> pulumi.Output[pulumi.Resource]:
+        """To depend on: it waits for the resources, but not in the run that makes the cluster.
+
+        State has it as the authorities in either case. Pulumi writes all of state for each resource whose
+        dependencies change, which would be every worker in the second run.
+        """
+
+        async def wait(id_: str) -> pulumi.Resource:
+            if not cluster_id.made_since(id_, self._start):
+                await asyncio.gather(*(resource.urn.future() for resource in resources))
+            return self._anchor
+
+        return self._anchor.id.apply(wait)
 
     def only(self, authority: AuthorityName) -> pulumi.Output[str]:
         return self.keyring.apply(lambda text: Keyring.model_validate_json(text).only(authority).model_dump_json())

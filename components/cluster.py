@@ -79,7 +79,7 @@ class Cluster(pulumi.ComponentResource):
         node_keys = authority.only("kubernetes")
         first = [nodes[node.name].install(node_keys, [control_plane.masters]) for node in draft.masters]
         # Changes roll through the masters first. A new cluster has nothing to roll.
-        turn: After = [control_plane.masters, *authority.unless_new(first)]
+        turn: After = [control_plane.masters, authority.unless_new(first)]
         units = [*first, *(nodes[node.name].install(node_keys, turn) for node in draft.config.workers)]
         cni = Cni(scope, self, [control_plane.access, *units])
         early = declare_addons(scope, self, [control_plane.access, *units], before_dns=True)

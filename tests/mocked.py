@@ -10,6 +10,7 @@ import runpy
 import subprocess
 import sys
 import tempfile
+import time
 from datetime import UTC, datetime
 from functools import cache
 from itertools import pairwise
@@ -45,7 +46,7 @@ def revealed(value):
 
 
 class Graph:
-    """Each resource is the request that registered it, as JSON."""
+    """Each resource is the request that registered it, as JSON. They are in the order in which they were made."""
 
     def __init__(self, result):
         self.error, self.modules = result["error"], result["modules"]
@@ -101,6 +102,8 @@ def _main(config, preview):
                 number = f"claim-of-{node}"
             elif kind in ("etcd", "controlplane", "node"):
                 made = {"issued": "2030-01-01"}
+                # So that whatever does not wait for a master's node overtakes it.
+                time.sleep(0.3 * bool(args.inputs.get("master")))
             elif args.typ == "hcloud:index/server:Server":
                 made = {"ipv4Address": args.inputs["networks"][0]["ip"].replace("10.0.1.", "198.51.100.")}
             # As for a server that is yet to be made.
