@@ -4,6 +4,8 @@
 set -euf
 kubeconfig=$1 self=$2 address=$3 mtu=$4 && shift 4
 ranges=$* run=/run/kubewright-routes
+newline='
+'
 proto=107 # Marks the routes as ours.
 [ "$mtu" != auto ] || mtu=$(cat "/sys/class/net/$(ip -o addr show to "$address" | awk '{print $2; exit}')/mtu")
 
@@ -70,13 +72,15 @@ route() { # From the Nodes as last seen.
 
 # Each event carries its whole row, so a change to one Node costs the API no request from every other.
 follow() {
+    known=$(cat "$run/nodes")
     while read -r event row; do
         case $event in ADDED | MODIFIED | DELETED) ;; *) continue ;; esac
         # Most events are of a Node's status.
-        [ "$event" = DELETED ] || ! grep -qxF "$row" "$run/nodes" || continue
+        case $newline$known$newline in *"$newline$row$newline"*) [ "$event" = DELETED ] || continue ;; esac
         awk -F'|' -v name="${row%%|*}" '$1 != name ""' "$run/nodes" >"$run/next"
         [ "$event" = DELETED ] || echo "$row" >>"$run/next"
         mv "$run/next" "$run/nodes"
+        known=$(cat "$run/nodes")
         route
     done
 }
