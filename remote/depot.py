@@ -30,9 +30,18 @@ class _Place:
     coming: set[str] = field(default_factory=set)
     offers: set[str] = field(default_factory=set)
     """What it is thought to have. A receiver checks, so a wrong guess costs only time."""
-    format: Format | None = None
     listening: bool = False
     sending: int = 0
+    _format: Format | None = None
+    _asking: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def best_format(self) -> Format:
+        """Every host has gzip. zstd expands five times as fast."""
+        async with self._asking:
+            if not self._format:
+                found = await self.host.attempt("look for zstd", [("have", "zstd")])
+                self._format = "gzip" if found.status else "zstd"
+        return self._format
 
 
 class Depot:
@@ -42,7 +51,6 @@ class Depot:
         self._locate, self._file_server, self._spread = locate, file_server, spread and not file_server
         self._places: dict[str, _Place] = {}
         self._sources: dict[str, transfer.Source] = {}
-        self._underway = Counter[str]()
         self._uploads = Counter[bool]()
         self._change = asyncio.Event()
         self._background: set[asyncio.Task[None]] = set()
@@ -84,8 +92,8 @@ class Depot:
             if not place.listening and (free := [pair for pair in peers if pair[0].sending < _PER_HOST]):
                 peer, held = max(free, key=lambda pair: (len(pair[1]), -pair[0].sending))
                 return self._copy(peer, place, held)
-            elsewhere = set[str]().union(*(held for _, held in peers))
-            missing = [one for one in missing if one not in elsewhere and not self._underway[one]]
+            elsewhere = set[str]().union(*(held for _, held in peers), *(one.coming for one in self._places.values()))
+            missing = [one for one in missing if one not in elsewhere]
         busy = {self._sources[one].sha256 for one in place.coming}
         missing = [one for one in missing if self._sources[one].sha256 not in busy]
         if missing and (self._file_server or self._uploads[spreads] < (_SEEDS if spreads else _DIRECT)):
@@ -95,10 +103,9 @@ class Depot:
 
     async def _fetch(self, place: _Place, digests: set[str], spreads: bool) -> None:
         self._uploads[spreads] += 1
-        self._begin(place, digests)
+        place.coming |= digests
         try:
-            place.format = place.format or await transfer.best_format(place.host)
-            await transfer.fetch(place.host, self._wanted(digests), self._file_server, place.format)
+            await transfer.fetch(place.host, self._wanted(digests), self._file_server, place.best_format)
             self._arrived(place, digests)
         finally:
             self._uploads[spreads] -= 1
@@ -107,7 +114,7 @@ class Depot:
     async def _copy(self, peer: _Place, place: _Place, digests: set[str]) -> None:
         """Each try brings a file, rules out a source or shuts a way in, so the worst case ends in an upload."""
         peer.sending, place.listening = peer.sending + 1, True
-        self._begin(place, digests)
+        place.coming |= digests
         try:
             arrived = await transfer.copy(peer.host, place.host, place.address, self._wanted(digests))
             self._arrived(place, arrived)
@@ -125,12 +132,7 @@ class Depot:
         place.got |= digests
         place.offers |= digests
 
-    def _begin(self, place: _Place, digests: set[str]) -> None:
-        place.coming |= digests
-        self._underway.update(digests)
-
     def _end(self, place: _Place, digests: set[str]) -> None:
         place.coming -= digests
-        self._underway.subtract(digests)
         self._change.set()
         self._change = asyncio.Event()

@@ -1,6 +1,6 @@
 """The three ways into a host's inbox: an upload, a download from the user's file server, and a copy from a peer."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import quote
@@ -39,12 +39,7 @@ class NoWayIn(Exception):
     """The receiver cannot listen, or the sender does not get through to it."""
 
 
-async def best_format(host: Host) -> Format:
-    """Every host has gzip. zstd expands five times as fast."""
-    return "gzip" if (await host.attempt("look for zstd", [("have", "zstd")])).status else "zstd"
-
-
-async def fetch(host: Host, wanted: Wanted, file_server: str, format: Format) -> None:
+async def fetch(host: Host, wanted: Wanted, file_server: str, best_format: Callable[[], Awaitable[Format]]) -> None:
     """All of `wanted` is in one asset file."""
     source = next(iter(wanted.values()))
     members = [f"{sha256}:{one.member}" for sha256, one in wanted.items() if one.member is not None]
@@ -58,6 +53,7 @@ async def fetch(host: Host, wanted: Wanted, file_server: str, format: Format) ->
     elif source.relative.endswith((".gz", ".tgz")):
         await take("upload", "plain", source.path, 300)
     else:
+        format = await best_format()
         await take("upload", format, Compressed(source.path, format), 300)
 
 
