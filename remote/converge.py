@@ -136,7 +136,7 @@ class Convergence:
         calls += [*(("mark", name) for name in changes.restart), ("flush", *changes.write, *changes.remove)]
         calls += [("retire", name) for name in changes.retire]
         calls += [("swap", path, *[file.sha256] * (file.content is None)) for path, file in changes.write.items()]
-        calls += [("remove", path) for path in changes.remove]
+        calls += [("give_back", path) for path in changes.remove]
         await self._run("swap files", [*calls, ("enable", *changes.enable), ("reload",)])
 
     async def _start(

@@ -95,6 +95,7 @@ def _placing(state: HostState, architecture: str, describe: Callable[[str], Sour
 
 
 def _starting(pool: props.Pool, state: HostState, timeouts: dict[str, int]) -> Iterator[Call]:
+    yield from (("back_up", path) for path in state.paths())
     yield "flush", *state.paths()
     yield from (("swap", path) for path in state.paths())
     yield "enable", *state.units

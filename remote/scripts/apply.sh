@@ -40,15 +40,9 @@ swap() { # PATH [SHA256]
     # Already swapped, where a dropped connection makes the script run again.
     beside "$1"
     present "$new" || return 0
-    back_up "$1"
     mv -fT "$new" "$1"
     ! have restorecon || restorecon -F "$1"
     [ $# = 1 ] || echo "$2" >"$(noted_digest "$1")"
-}
-
-remove() {
-    back_up "$1"
-    give_back "$1"
 }
 
 reload() { systemctl daemon-reload; }
