@@ -99,6 +99,15 @@ def test_a_change_leaves_the_old_files_running_if_it_fails_at(stack, step):
     assert proxy_arguments(stack) == ["/usr/local/bin/kube-proxy", "--config=/etc/kubernetes/kube-proxy.yaml", ""]
 
 
+def test_a_cordon_that_an_earlier_run_left_is_lifted_before_the_node_is_changed(stack):
+    with stack.trying(extraArgs={"kubeProxy": {"v": 3}}):
+        fail_at(stack, "node", "swap files")
+        stack.kubectl("cordon", "n1")
+        stack.kubectl("annotate", "node", "n1", "kubewright.io/cordoned=true")
+        fail_at(stack, "node", "swap files")
+    assert not stack.get("node", "n1")["spec"].get("unschedulable")
+
+
 def test_a_change_killed_between_swap_and_restart_is_restarted_by_the_next_run(stack):
     stack.set(extraArgs={"kubeProxy": {"v": 2}})
     kill_after(stack, "node", "swap files")

@@ -48,3 +48,11 @@ def test_only_a_backup_whose_secrets_can_be_read_is_restored(stack):
     stack.kubectl("delete", "secret", "kept")
     stack.run("kubewright", "restore", "--force", "second")
     assert stack.get("secret", "kept")["data"] == {"word": "eHlsb3Bob25l"}
+
+
+def test_a_restore_does_not_bring_back_a_ca_that_was_dropped_since(stack):
+    dropped = stack.sh("n1", f"cat {PKI}/front-proxy-ca.crt")
+    stack.run("kubewright", "rotate", "front-proxy-ca")
+    stack.run("kubewright", "restore", "--force", "second")
+    published = stack.get("configmap", "-n", "kube-system", "extension-apiserver-authentication")["data"]
+    assert published["requestheader-client-ca-file"] == stack.sh("n1", f"cat {PKI}/front-proxy-ca.crt") != dropped
