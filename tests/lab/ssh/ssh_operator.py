@@ -8,7 +8,10 @@ import pytest
 from ssh_setups import sh
 
 from kubewright.model.ssh import Connection
-from kubewright.remote.ssh import Pool
+from kubewright.remote.ssh import Pool, Result
+
+PASSWORD = "it's $ecret \\ ü !"
+ROOT = Result(0, "0\n", "")
 
 
 class Operator:
