@@ -1,14 +1,11 @@
 """What is measured. Each scenario makes a lab, and returns its figures by name."""
 
 import statistics
-import tempfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from kubewright.lab import files
 from kubewright.lab.api import Lab
 
 from . import scale, timeline, upload
@@ -66,16 +63,6 @@ class Contest:
         return built, added
 
 
-@contextmanager
-def _lab(nodes: int) -> Iterator[Lab]:
-    lab = Lab(tempfile.mkdtemp(prefix="kw-bench-", dir="/var/tmp"))
-    try:
-        yield Lab.up(lab.dir, nodes)
-    finally:
-        lab.down()
-        files.remove(lab.dir)
-
-
 def _ready(runs: Runs) -> Figures:
     return compare({name: [run.all_ready for run in own] for name, own in runs.items()})
 
@@ -87,7 +74,7 @@ def _installs(name: str, runs: Runs) -> Figures:
 
 def three_hosts(times: int, folder: Path) -> Figures:
     idle: dict[str, list[float]] = {}
-    with _lab(4) as lab:
+    with Lab.temporary(4) as lab:
         contest = Contest(lab)
 
         def no_change() -> None:
@@ -102,12 +89,12 @@ def three_hosts(times: int, folder: Path) -> Figures:
 
 
 def three_masters(times: int, _: Path) -> Figures:
-    with _lab(3) as lab:
+    with Lab.temporary(3) as lab:
         return _installs("cold_3_masters", Contest(lab).run(times, 3, masters=3)[0])
 
 
 def far_away(times: int, _: Path) -> Figures:
-    with _lab(4) as lab:
+    with Lab.temporary(4) as lab:
         contest = Contest(lab)
         with contest.site.far_away(0.05):
             built, added = contest.run(times, 3, add=True)
@@ -115,7 +102,7 @@ def far_away(times: int, _: Path) -> Figures:
 
 
 def ten_hosts(times: int, _: Path) -> Figures:
-    with _lab(10) as lab:
+    with Lab.temporary(10) as lab:
         shapes = {"32_mb_1_host": (32, 1), "1024_mb_1_host": (1024, 1), "32_mb_10_hosts": (32, 10)}
         memory = {f"upload_memory_{name}_bytes": upload.peak_bytes(lab, *shape) for name, shape in shapes.items()}
         contest = Contest(lab)
@@ -129,7 +116,7 @@ def ten_hosts(times: int, _: Path) -> Figures:
 
 def thirty_hosts(times: int, _: Path) -> Figures:
     sizes: list[int] = []
-    with _lab(31) as lab:
+    with Lab.temporary(31) as lab:
         contest = Contest(lab)
         built, added = contest.run(times, 30, add=True, while_ours=lambda: sizes.append(contest.ours.state_bytes()))
         growth = contest.ours.state_bytes() - sizes[-1]
@@ -138,7 +125,7 @@ def thirty_hosts(times: int, _: Path) -> Figures:
 
 def previews(times: int, _: Path) -> Figures:
     figures: Figures = {}
-    with _lab(1) as lab:
+    with Lab.temporary(1) as lab:
         for nodes in (100, 1000):
             runs = [scale.preview(lab, nodes) for _ in range(times)]
             figures |= {f"preview_{nodes}_{key}": statistics.median(run[key] for run in runs) for key in runs[0]}

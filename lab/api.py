@@ -10,9 +10,10 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -89,6 +90,18 @@ class Lab:
             else:
                 lab._create(nodes, masters, kubernetes, packed, pulumi.result())
         return lab
+
+    @classmethod
+    @contextmanager
+    def temporary(cls, nodes: int = 3, masters: int = 1, *, name: str = "", **options: Any) -> Iterator["Lab"]:
+        """`up`, in a folder that is then removed. A `name` fixes that of the project, which is in every URN."""
+        # /tmp is often memory, and a deeper folder would be too long for socket paths.
+        scratch = Path(tempfile.mkdtemp(prefix="kw-", dir="/var/tmp"))
+        try:
+            yield cls.up(scratch / name, nodes, masters, **options)
+        finally:
+            cls(scratch / name).down()
+            files.remove(scratch)
 
     @property
     def nodes(self) -> list[str]:

@@ -5,7 +5,6 @@ import json
 import shutil
 import subprocess
 import sys
-import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -97,13 +96,8 @@ def store(lab: Lab, state: Any, folder: Path) -> None:
 
 def main() -> None:
     folder = _CHECKOUT / "tests" / "stored" / ".".join(version("kubewright").split(".")[:2])
-    with tempfile.TemporaryDirectory(prefix="kw-", dir="/var/tmp") as scratch:
-        # The folder's name is the project's, which is in every URN.
-        lab = Lab.up(Path(scratch, "stored"), nodes=2)
-        try:
-            store(lab, build(lab), folder)
-        finally:
-            lab.down()
+    with Lab.temporary(nodes=2, name="stored") as lab:
+        store(lab, build(lab), folder)
     print(f"Wrote {folder}")
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -25,9 +24,8 @@ def written_by(stack):
 
 @pytest.fixture(scope="module")
 def stack():
-    lab = Lab(tempfile.mkdtemp(prefix="kw-", dir="/var/tmp"))
-    try:
-        stack = Stack(Lab.up(lab.dir, nodes=2, programs=CHECKOUT / "build/current/bin"))
+    with Lab.temporary(nodes=2, programs=CHECKOUT / "build/current/bin") as lab:
+        stack = Stack(lab)
         stack.bare = {node: stack.snapshot(node) for node in lab.nodes}
         old = {"PATH": os.pathsep.join([str(conda.pulumi()), lab.environment()["PATH"]])}
         stack.run("pulumi", "stack", "rm", "--yes", "lab")
@@ -35,8 +33,6 @@ def stack():
         stack.set(workers=[])
         stack.up(env=old)
         yield stack
-    finally:
-        lab.down()
 
 
 def test_the_hosts_run_the_pinned_programs(stack):

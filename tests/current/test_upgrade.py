@@ -31,18 +31,14 @@ def add_assets(stack, programs):
 
 @pytest.fixture(scope="module")
 def stack():
-    lab = Lab(tempfile.mkdtemp(prefix="kw-", dir="/var/tmp"))
-    try:
-        with tempfile.TemporaryDirectory() as nothing:
-            stack = Stack(Lab.up(lab.dir, nodes=3, masters=3, programs=nothing))
+    with tempfile.TemporaryDirectory() as nothing, Lab.temporary(nodes=3, masters=3, programs=nothing) as lab:
+        stack = Stack(lab)
         stack.old, stack.new = add_assets(stack, None), add_assets(stack, BUILD / "bin")
         stack.last_3_5 = add_assets(stack, BUILD / "etcd-3.5")["etcd"]
         stack.set(versions=stack.old, api={"vip": VIP})
         stack.up()
         traffic.deploy(stack)
         yield stack
-    finally:
-        lab.down()
 
 
 def etcd(stack):

@@ -1,6 +1,5 @@
 """Fixtures that make labs, and take them down whatever happens."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -15,19 +14,10 @@ MakeLab = Callable[..., "Lab"]
 
 def _factory() -> Iterator[MakeLab]:
     # Imported late: this file is also loaded on systems where the lab's modules are not.
-    from kubewright.lab import files
     from kubewright.lab.api import Lab
 
     with ExitStack() as cleanup:
-
-        def make(nodes: int = 3, masters: int = 1, **options: str) -> Lab:
-            # /tmp is often memory, and pytest's own folders are too deep for socket paths.
-            lab = Lab(tempfile.mkdtemp(prefix="kw-", dir="/var/tmp"))
-            cleanup.callback(files.remove, lab.dir)
-            cleanup.callback(lab.down)
-            return Lab.up(lab.dir, nodes, masters, **options)
-
-        yield make
+        yield lambda *shape, **options: cleanup.enter_context(Lab.temporary(*shape, **options))
 
 
 @pytest.fixture(scope="module")

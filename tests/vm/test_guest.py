@@ -6,8 +6,8 @@ KUBEWRIGHT_VM_LAB names a folder in which the lab and its guest stay up between 
 
 import os
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -35,9 +35,7 @@ echo '# sysctls'; cd /proc/sys; grep -H . vm/overcommit_memory kernel/panic kern
 @pytest.fixture(scope="module")
 def guest():
     kept = os.environ.get("KUBEWRIGHT_VM_LAB")
-    lab = Lab(kept or tempfile.mkdtemp(prefix="kw-", dir="/var/tmp"))
-    try:
-        Lab.up(lab.dir, nodes=2)
+    with nullcontext(Lab.up(kept, nodes=2)) if kept else Lab.temporary(nodes=2) as lab:
         # Its address is for the host of the guest's own lab.
         lab.stop("n1")
         guest = Guest(lab)
@@ -45,9 +43,6 @@ def guest():
         with lab.popen(sys.executable, HERE / "site_services.py", network.OPERATOR) as services:
             yield guest
             services.kill()
-    finally:
-        if not kept:
-            lab.down()
 
 
 def sh(guest, script):

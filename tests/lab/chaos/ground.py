@@ -1,6 +1,5 @@
 """The lab that the runs share: three hosts with disks of their own, and a client that writes."""
 
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -18,10 +17,8 @@ HAPROXY = ("haproxy_*", "liblua*", "libopentracing*")
 class Ground(Stack):
     def __init__(self):
         with ExitStack() as undo:
-            lab = Lab(tempfile.mkdtemp(prefix="kw-", dir="/var/tmp"))
-            undo.callback(files.remove, lab.dir)
-            undo.callback(lab.down)
-            super().__init__(Lab.up(lab.dir, 3, kubernetes=OLD))
+            lab = undo.enter_context(Lab.temporary(3, kubernetes=OLD))
+            super().__init__(lab)
             self.disks = {node: Disk(lab.root(node)) for node in lab.nodes}
             for node, disk in self.disks.items():
                 undo.callback(disk.unmount)
