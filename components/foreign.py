@@ -7,7 +7,8 @@ import pulumi
 from kubewright.components.resources import After, Enrolment, Introduction, Managed, Membership
 from kubewright.components.worker import Worker
 from kubewright.model import props
-from kubewright.model.config import ClusterConfig, Node
+from kubewright.model.config import ClusterConfig
+from kubewright.model.nodes import Node
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.text import merge
 

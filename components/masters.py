@@ -5,7 +5,7 @@ import pulumi
 from kubewright.components.manifests import inline
 from kubewright.components.resources import After, Component, EtcdMembers, Manifests, Masters, Scope
 from kubewright.model import props, rotation
-from kubewright.model.config import Node
+from kubewright.model.nodes import Node
 from kubewright.model.render import controlplane, etcd
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.text import flags

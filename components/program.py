@@ -10,6 +10,7 @@ import pulumi
 from kubewright.components.cluster import Cluster
 from kubewright.components.pending import KeyPath, is_rendered
 from kubewright.model.errors import InputError
+from kubewright.model.preview import mapping
 from kubewright.model.reading import load_stack
 from kubewright.model.reading.loading import CLUSTER_KEY, FILE_KEY
 from kubewright.model.reading.project import stack_settings
@@ -47,12 +48,8 @@ def _as_mapping(text: str | None) -> Any:
 
 def _stack_file() -> dict[str, Any]:
     """Pulumi hands a program the whole of a key decrypted. Only the stack's file says which parts were secret."""
-    config = _mapping(stack_settings(pulumi.get_stack()).get("config"))
+    config = mapping(stack_settings(pulumi.get_stack()).get("config"))
     return config | ({CLUSTER_KEY: config["cluster"]} if "cluster" in config else {})
-
-
-def _mapping(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def _encrypted(stored: Any, value: Any, path: KeyPath = ()) -> Iterator[str]:

@@ -9,8 +9,8 @@ from pulumi import dynamic
 
 from kubewright.components.design import Design
 from kubewright.components.pending import Marks
-from kubewright.model.config import Node
 from kubewright.model.fields import seconds
+from kubewright.model.nodes import Node
 from kubewright.model.props import SCHEMA_VERSION, Settings
 from kubewright.model.record import Record
 from kubewright.model.render.blueprint import Blueprint

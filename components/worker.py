@@ -7,8 +7,8 @@ import pulumi
 from kubewright.components.hooks import NodeHooks, hooks_of
 from kubewright.components.resources import After, Claim, Component, Managed, Membership, NodeUnits, Scope
 from kubewright.model import props, rotation
-from kubewright.model.config import Node
 from kubewright.model.errors import InputError
+from kubewright.model.nodes import Node
 from kubewright.model.render import node as rendering
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.containerd import proxy_variables

@@ -8,7 +8,8 @@ from kubewright.model.fields import is_address
 from kubewright.model.record import Record
 
 if TYPE_CHECKING:
-    from kubewright.model.config import ClusterConfig, Node
+    from kubewright.model.config import ClusterConfig
+    from kubewright.model.nodes import Node
 
 AuthorityName = Literal["kubernetes", "etcd", "front-proxy"]
 ADMINS = "kubewright:admins"

@@ -10,7 +10,8 @@ from kubewright.model.render.node import KUBELET_PORT, PROXY_HEALTH_PORT
 from kubewright.model.subnets import subnets
 
 if TYPE_CHECKING:
-    from kubewright.model.config import ClusterConfig, Network
+    from kubewright.model.config import ClusterConfig
+    from kubewright.model.networking import Network
 
 BGP_PORT = 179
 COPY_PORT = 612

@@ -15,7 +15,8 @@ from kubewright.model.render.blueprint import BALANCER_PORT, Blueprint
 from kubewright.model.render.text import merge
 
 if TYPE_CHECKING:
-    from kubewright.model.config import ClusterConfig, Node
+    from kubewright.model.config import ClusterConfig
+    from kubewright.model.nodes import Node
 
 
 class Candidate(Record):

@@ -6,8 +6,9 @@ from itertools import combinations
 from pathlib import PurePosixPath
 
 from kubewright.model import join_rules
-from kubewright.model.config import ClusterConfig, Node, Pool
+from kubewright.model.config import ClusterConfig
 from kubewright.model.fields import is_address
+from kubewright.model.nodes import Node, Pool
 
 KeyPath = tuple[str | int, ...]
 Problem = tuple[KeyPath, str]

@@ -8,7 +8,8 @@ from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from kubewright.model.config import ClusterConfig, Node
+    from kubewright.model.config import ClusterConfig
+    from kubewright.model.nodes import Node
 
 
 # The program puts addresses from here in place of outputs that are unknown at preview.

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 from kubewright.model import props
-from kubewright.model.config import Node
 from kubewright.model.hooks import Hook
 from kubewright.model.hoststate import HostState
+from kubewright.model.nodes import Node
 from kubewright.model.render.hook import COMMAND, STATE, standard_input, sudo_password
 from kubewright.model.ssh import Ssh
 from kubewright.providers import leaving

@@ -12,7 +12,8 @@ from kubewright.model.objects import Object
 from kubewright.model.release import Release
 
 if TYPE_CHECKING:
-    from kubewright.model.config import ClusterConfig, Node
+    from kubewright.model.config import ClusterConfig
+    from kubewright.model.nodes import Node
 
 BALANCER_PORT = 6444
 

@@ -15,7 +15,7 @@ from kubewright.model.render.part import Files, Part, http_check
 from kubewright.model.render.text import flags, to_yaml
 
 if TYPE_CHECKING:
-    from kubewright.model.config import Node
+    from kubewright.model.nodes import Node
 
 CONTROLLER_MANAGER_PORT, SCHEDULER_PORT = 10257, 10259
 _LOGS = "/var/log/kubernetes"

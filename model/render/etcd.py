@@ -12,7 +12,7 @@ from kubewright.model.render.part import Part
 from kubewright.model.render.text import flags
 
 if TYPE_CHECKING:
-    from kubewright.model.config import Node
+    from kubewright.model.nodes import Node
 
 CLIENT_PORT, PEER_PORT, METRICS_PORT = 2379, 2380, 2381
 ETCDCTL = [

@@ -3,8 +3,8 @@
 import re
 import shlex
 
-from kubewright.model.config import Node
 from kubewright.model.hooks import Hook, Role, Stage
+from kubewright.model.nodes import Node
 from kubewright.model.render.text import script
 from kubewright.model.ssh import Ssh
 

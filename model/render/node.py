@@ -12,7 +12,8 @@ from kubewright.model.render.part import Files, Part, http_check
 from kubewright.model.render.text import exec_line, flags, merge, to_yaml
 
 if TYPE_CHECKING:
-    from kubewright.model.config import ClusterConfig, Node
+    from kubewright.model.config import ClusterConfig
+    from kubewright.model.nodes import Node
 
 KUBELET_PORT, KUBELET_HEALTH_PORT, PROXY_METRICS_PORT, PROXY_HEALTH_PORT = 10250, 10248, 10249, 10256
 MASTER_ROLE = "node-role.kubernetes.io/control-plane"

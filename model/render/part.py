@@ -14,7 +14,8 @@ from kubewright.model.render.kubeconfig import host_kubeconfig
 from kubewright.model.render.text import exec_line, script
 
 if TYPE_CHECKING:
-    from kubewright.model.config import ExtraFile, Node
+    from kubewright.model.nodes import Node
+    from kubewright.model.tuning import ExtraFile
 
 _DAEMON = ("Type=exec", "Restart=always", "RestartSec=2", "LimitNOFILE=1048576")
 

@@ -5,8 +5,8 @@ import re
 import shlex
 from dataclasses import replace
 
-from kubewright.model.config import Node
 from kubewright.model.hoststate import HostState
+from kubewright.model.nodes import Node
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.node import node_state
 from kubewright.model.render.text import script, to_yaml
