@@ -3,6 +3,7 @@
 import statistics
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,16 @@ def _installs(name: str, runs: Runs) -> Figures:
     return {name: _ready(runs), f"{name}_dns": dns}
 
 
+def _medians(runs: Runs) -> dict[str, Run]:
+    return {name: sorted(own, key=lambda run: run.all_ready)[len(own) // 2] for name, own in runs.items()}
+
+
+def _additions(runs: Runs) -> Figures:
+    """With the profile of each installer's median run."""
+    steps = {name: [asdict(span) for span in run.spans] for name, run in _medians(runs).items()}
+    return _ready(runs) | {"steps": steps}
+
+
 def three_hosts(times: int, folder: Path) -> Figures:
     idle: dict[str, list[float]] = {}
     with Lab.temporary(4) as lab:
@@ -82,10 +93,9 @@ def three_hosts(times: int, folder: Path) -> Figures:
                 idle.setdefault(name, []).extend(seconds)
 
         built, added = contest.run(times, 3, add=True, while_ours=no_change)
-    middle = {name: sorted(own, key=lambda run: run.all_ready)[len(own) // 2] for name, own in built.items()}
-    timeline.draw(middle, folder / "timeline.svg")
+    timeline.draw(_medians(built), folder / "timeline.svg")
     whole = {"up_seconds": statistics.median(run.finished for run in built[Kubewright.name])}
-    return _installs("cold", built) | {"add": _ready(added), "noop": compare(idle)} | whole
+    return _installs("cold", built) | {"add": _additions(added), "noop": compare(idle)} | whole
 
 
 def three_masters(times: int, _: Path) -> Figures:
@@ -98,7 +108,7 @@ def far_away(times: int, _: Path) -> Figures:
         contest = Contest(lab)
         with contest.site.far_away(0.05):
             built, added = contest.run(times, 3, add=True)
-    return _installs("cold_50_ms", built) | {"add_50_ms": _ready(added)}
+    return _installs("cold_50_ms", built) | {"add_50_ms": _additions(added)}
 
 
 def ten_hosts(times: int, _: Path) -> Figures:
@@ -120,7 +130,7 @@ def thirty_hosts(times: int, _: Path) -> Figures:
         contest = Contest(lab)
         built, added = contest.run(times, 30, add=True, while_ours=lambda: sizes.append(contest.ours.state_bytes()))
         growth = contest.ours.state_bytes() - sizes[-1]
-    return _installs("cold_30_hosts", built) | {"add_30_hosts": _ready(added), "state_per_node_bytes": growth}
+    return _installs("cold_30_hosts", built) | {"add_30_hosts": _additions(added), "state_per_node_bytes": growth}
 
 
 def previews(times: int, _: Path) -> Figures:
