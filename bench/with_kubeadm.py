@@ -23,6 +23,10 @@ _ADMIN = "/etc/kubernetes/super-admin.conf"
 _CERTIFICATE_KEY = "ab" * 32
 # Lab hosts cannot show their kernel's config, and there is no registry to pull from.
 _IGNORE = "--ignore-preflight-errors=all"
+_AWAIT_PROXIES = (
+    "kubectl wait --for=condition=Ready nodes --all --timeout=10m"
+    " && kubectl --namespace=kube-system rollout status daemonset/kube-proxy"
+)
 # The lab's CoreDNS is older than kubeadm's Corefile.
 _DNS = "kubeadm init phase addon coredns --config=init.yaml --print-manifest | sed '/ disable /d' | kubectl apply -f -"
 
@@ -74,7 +78,7 @@ class Kubeadm:
                 for job in jobs:
                     job.result()
             # Last, as kubewright does. A CoreDNS that starts before its node's kube-proxy stalls for 30 seconds.
-            self._ssh(first, "apply manifests", f"export KUBECONFIG={_ADMIN}; {_DNS}")
+            self._ssh(first, "apply manifests", f"export KUBECONFIG={_ADMIN}; {_AWAIT_PROXIES} && {_DNS}")
             return self._spans
 
         self._spans = []
