@@ -168,6 +168,9 @@ def test_a_kubelet_that_has_renewed_its_certificate_is_no_drift(stack):
 
 def test_each_kind_of_drift_is_shown_and_repaired(stack):
     pod_range = stack.get("node", "n4")["spec"]["podCIDR"]
+    # A kubelet that is still starting would bring its Node back.
+    log = "journalctl -o short-precise _SYSTEMD_INVOCATION_ID=$(systemctl show --value -p InvocationID kubelet)"
+    until(lambda: "Successfully registered node" in stack.sh("n4", log))
     stack.sh("n1", "echo '# by hand' >>/etc/systemd/system/kube-scheduler.service")
     stack.sh("n2", "cp --remove-destination /bin/true /usr/local/bin/kube-proxy")
     stack.sh("n3", "systemctl stop kube-controller-manager")
@@ -175,6 +178,7 @@ def test_each_kind_of_drift_is_shown_and_repaired(stack):
     stack.kubectl("delete", "service", "kube-dns", "-n", "kube-system")
     stack.lab.wipe("n5")
     stack.refresh(env={"KUBEWRIGHT_TRUST": "n5"})
+    assert "node/n4" not in stack.kubectl("get", "nodes", "-o=name"), stack.sh("n4", "journalctl -u kubelet -n 60")
     shown = stack.preview()
     assert re.search(r"- +# by hand", shown)
     for note in (
