@@ -84,4 +84,5 @@ def no_request_lost(stack, what, api):
     for target in ("api", "service"):
         counts = Counter(row[2] for row in seen if row[1] == target)
         print(f"{what}, {end - start:.0f} s, {target}: {dict(counts)}")
-    assert [row for row in seen if row[2] == "failed"] == []
+    troubled = [f"{float(when) - start:.1f} s: {' '.join(rest)}" for when, *rest in seen if rest[1] != "ok"]
+    assert all(row[2] != "failed" for row in seen), "\n".join(troubled)
