@@ -12,8 +12,6 @@ from kubewright.model.render.etcd import CLIENT_PORT, ETCDCTL, LOCAL, PEER_PORT
 from kubewright.remote.host import Host
 from kubewright.remote.ssh import Result
 
-_REVISION_BUMP = 1_000_000_000
-
 
 @dataclass(frozen=True)
 class Listed:
@@ -114,9 +112,6 @@ class Member:
             f"--initial-advertise-peer-urls={self.peer}",
             # A new cluster id, so that a member which missed the restore can never join in with its old data.
             f"--initial-cluster-token={secrets.token_hex(8)}",
-            # Clients have seen later revisions than the snapshot's. This makes them drop their caches.
-            f"--bump-revision={_REVISION_BUMP}",
-            "--mark-compacted",
         ]
         call = ("unpack_snapshot", self.data_dir, f"{paths.BIN}/etcdutl", *arguments)
         await self.host.run("unpack the snapshot", [call], script="etcd", stdin=snapshot, timeout=1800)

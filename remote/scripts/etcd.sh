@@ -68,7 +68,15 @@ unpack_snapshot() { # DATA_DIR ETCDUTL ARGUMENTS...
     mkdir -p "$data/restoring"
     chmod 700 "$data"
     cat >"$data/restoring/snapshot.db"
-    "$tool" snapshot restore "$data/restoring/snapshot.db" "--data-dir=$data/restoring/new" "$@" >&2
+    # A client drops its cache only if the new revision is above any that it has seen, also after an earlier restore.
+    # So it is taken from the clock, which advances by more than etcd can write.
+    held=$("$tool" snapshot status --write-out=json "$data/restoring/snapshot.db" |
+        sed -n 's/.*"revision":\([0-9]*\).*/\1/p')
+    bump=$(($(date +%s) * 100000 - ${held:-0}))
+    # A clock that has been set back.
+    [ $bump -gt 0 ] || bump=1000000000
+    "$tool" snapshot restore "$data/restoring/snapshot.db" "--data-dir=$data/restoring/new" \
+        "--bump-revision=$bump" --mark-compacted "$@" >&2
 }
 
 set_aside() { # DATA_DIR STAMP

@@ -1,6 +1,8 @@
 """Any run can be cut off at any point: running again converges, and destroy still cleans up."""
 
+import json
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -125,7 +127,11 @@ def test_etcd_without_its_data_is_never_founded_again_and_a_backup_brings_it_bac
         assert "restore" in stack.up(fails=True)
     assert stack.sh("n1", "find /var/lib/etcd -name '*.wal'") == ""
     assert "no API server answers" in stack.run("kubewright", "status")
+    start = time.time()
     stack.run("kubewright", "restore", "saved")
+    # A fixed step would put a second restore of this backup behind what clients have seen since the first.
+    (member,) = json.loads(stack.lab.run("kubewright", "status", "--json").stdout)["etcd"]["members"]
+    assert start < member["revision"] / 100_000 < time.time()
     assert stack.get("secret", "kept")["data"] == {"word": "eHlsb3Bob25l"}
 
 

@@ -189,6 +189,7 @@ def test_a_restore_is_refused_for_a_truncated_file_or_a_live_quorum(stack):
     stack.kubectl("create", "secret", "generic", "kept", "--from-literal=word=xylophone")
     stack.writer.kill()
     stack.run("kubewright", "backup", "-o", "saved")
+    stack.revision = stack.status()["etcd"]["members"][0]["revision"]
     saved, running = (stack.dir / "saved").read_bytes(), stack.processes(*stack.names)
     assert b"PRIVATE KEY" not in saved
     (stack.dir / "cut").write_bytes(saved[:-1000])
@@ -202,7 +203,10 @@ def test_a_restore_is_refused_for_a_truncated_file_or_a_live_quorum(stack):
 
 def restored(stack, **options):
     stack.run("kubewright", "restore", "saved", **options)
-    stack.cluster_id = stack.status()["etcd"]["members"][0]["cluster"]
+    member = stack.status()["etcd"]["members"][0]
+    # Or the worker, which has run on, would miss changes. The margin is more than this restore's own writes.
+    assert member["revision"] > stack.revision + 100_000
+    stack.cluster_id, stack.revision = member["cluster"], member["revision"]
     stack.is_whole()
     assert stack.get("secret", "kept")["data"] == {"word": "eHlsb3Bob25l"}
     assert "The cluster works." in stack.verify()
@@ -215,7 +219,6 @@ def test_a_restore_after_the_quorum_is_lost_keeps_the_old_data(stack):
         stack.sh(name, "systemctl stop etcd && rm -r /var/lib/etcd/member")
     restored(stack)
     assert stack.sh("n1", "ls -d /var/lib/etcd/member.before-restore-*/wal")
-    assert stack.status()["etcd"]["members"][0]["revision"] > 1_000_000_000
 
 
 @pytest.mark.parametrize("state", ["kept", "deleted"])
