@@ -219,6 +219,7 @@ def test_a_restore_after_the_quorum_is_lost_keeps_the_old_data(stack):
         stack.sh(name, "systemctl stop etcd && rm -r /var/lib/etcd/member")
     restored(stack)
     assert stack.sh("n1", "ls -d /var/lib/etcd/member.before-restore-*/wal")
+    assert stack.status()["etcd"]["members"][0]["revision"] > 1_000_000_000
 
 
 @pytest.mark.parametrize("state", ["kept", "deleted"])
