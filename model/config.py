@@ -3,23 +3,10 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    ConfigDict,
-    Field,
-    SecretStr,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import ConfigDict, Field, SecretStr, ValidationInfo, field_validator, model_validator
 
 from kubewright.model.addons import Addons
-from kubewright.model.fields import (
-    DnsName,
-    Host,
-    LocalPath,
-    Section,
-    matching,
-)
+from kubewright.model.fields import DnsName, Host, LocalPath, Section, matching
 from kubewright.model.hooks import Hooks
 from kubewright.model.joining import Join, PoolName, SelfJoin
 from kubewright.model.networking import Api, Firewall, Network

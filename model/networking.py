@@ -2,21 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import (
-    Field,
-    model_validator,
-)
+from pydantic import Field, model_validator
 
-from kubewright.model.fields import (
-    CertificateName,
-    DnsName,
-    Ipv4,
-    Port,
-    Range,
-    Ranges,
-    Section,
-    matching,
-)
+from kubewright.model.fields import CertificateName, DnsName, Ipv4, Port, Range, Ranges, Section, matching
 
 
 class Network(Section):

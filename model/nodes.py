@@ -2,12 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    JsonValue,
-    WithJsonSchema,
-)
+from pydantic import BeforeValidator, Field, JsonValue, WithJsonSchema
 
 from kubewright.model.fields import (
     LABEL_KEY,

@@ -2,19 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import (
-    Field,
-    model_validator,
-)
+from pydantic import Field, model_validator
 
-from kubewright.model.fields import (
-    Duration,
-    Flags,
-    LocalPath,
-    RemotePath,
-    Section,
-    matching,
-)
+from kubewright.model.fields import Duration, Flags, LocalPath, RemotePath, Section, matching
 
 UnitName = Literal[
     "etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "containerd"

@@ -6,10 +6,7 @@ import asyncssh
 import pytest
 from ssh_operator import ROOT, host_key, line, stranger, watch
 
-from kubewright.remote.ssh import (
-    HostKeyChanged,
-    LoginRefused,
-)
+from kubewright.remote.ssh import HostKeyChanged, LoginRefused
 
 # Credentials
 

@@ -14,12 +14,7 @@ from ssh_operator import ROOT, watch
 from ssh_setups import sh
 
 from kubewright.model.errors import InputError, NodeError
-from kubewright.remote.ssh import (
-    LoginRefused,
-    Unreachable,
-    link,
-    tunnel,
-)
+from kubewright.remote.ssh import LoginRefused, Unreachable, link, tunnel
 
 # Bastions and proxies
 

@@ -14,12 +14,7 @@ from ssh_operator import PASSWORD, ROOT, watch
 from ssh_setups import sh
 
 from kubewright.model.errors import NodeError
-from kubewright.remote.ssh import (
-    Result,
-    SudoRefused,
-    Unreachable,
-    bootstrap,
-)
+from kubewright.remote.ssh import Result, SudoRefused, Unreachable, bootstrap
 
 SEEDED = settings(max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 
