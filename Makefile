@@ -1,11 +1,16 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: setup lint test test-current test-day-two test-ha test-join test-vm demo stored-state bench chaos
+.PHONY: setup setup-go lint test test-calico test-current test-day-two test-ha test-join test-vm
+.PHONY: bench catalog chaos conformance demo stored-state
 .NOTPARALLEL:
 
 setup:
 	@PYTHON="$(PYTHON)" sh scripts/setup.sh
+
+# Also what building runc from source needs.
+setup-go:
+	@PYTHON="$(PYTHON)" sh scripts/setup.sh go
 
 lint: setup
 	@sh scripts/lint.sh
@@ -14,9 +19,20 @@ test: lint
 	.venv/bin/pytest $(PYTEST_ARGS)
 
 # A path in PYTEST_ARGS takes the place of `testpaths`.
-test-current: setup
-	@sh scripts/build-current.sh
-	KUBEWRIGHT_LAB_PROGRAMS="$(CURDIR)/build/current/bin" .venv/bin/pytest -o "testpaths=tests/current tests/lab" $(PYTEST_ARGS)
+test-current: setup-go
+	programs=$$(.venv/bin/python scripts/build_current.py) && KUBEWRIGHT_LAB_PROGRAMS="$$programs" \
+	    .venv/bin/pytest -o "testpaths=tests/current tests/lab" $(PYTEST_ARGS)
+
+test-calico: setup-go
+	KUBEWRIGHT_CALICO_IMAGES="$(abspath $(IMAGES))" .venv/bin/pytest -o testpaths=tests/lab/calico --verbose $(PYTEST_ARGS)
+
+# Through the environment, so that neither make nor the shell reads the expression.
+conformance: export CONFORMANCE_FOCUS := $(value FOCUS)
+conformance: setup-go
+	PYTHONPATH=tests/lab .venv/bin/python -m conformance build/conformance.json --focus="$$CONFORMANCE_FOCUS"
+
+catalog: setup
+	.venv/bin/python scripts/refresh_catalog.py
 
 test-ha: setup
 	.venv/bin/pytest -o testpaths=tests/lab/ha --verbose --durations=15 $(PYTEST_ARGS)

@@ -27,16 +27,22 @@ def up(
     folder: Folder,
     nodes: Annotated[int, typer.Option(help="How many hosts to boot.")] = 3,
     masters: Annotated[int, typer.Option(help="How many of them cluster.yaml lists as masters.")] = 1,
-    kubernetes: Annotated[str, typer.Option(help="The version to put in the assets.")] = DEFAULT_KUBERNETES,
+    kubernetes: Annotated[
+        str | None, typer.Option(help="The version to put in the assets.", show_default=DEFAULT_KUBERNETES)
+    ] = None,
     programs: Annotated[
         Path | None,
         typer.Option(
             metavar="BIN_DIR", envvar="KUBEWRIGHT_LAB_PROGRAMS", help="Binaries to use in place of the defaults."
         ),
     ] = None,
+    assets: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", envvar="KUBEWRIGHT_LAB_ASSETS", help="A fetched assets folder to install from."),
+    ] = None,
 ) -> None:
     """Boot bare hosts, and make DIR a project whose cluster.yaml lists them."""
-    lab = _lab_class().up(folder, nodes, masters, kubernetes, programs)
+    lab = _lab_class().up(folder, nodes, masters, kubernetes, programs, assets)
     for node in lab.nodes:
         print(f"{node}  {lab.address(node)}")
     print(f"Next: kubewright lab run {shlex.quote(str(folder))} -- pulumi up")

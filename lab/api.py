@@ -18,7 +18,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from kubewright.lab import DEFAULT_KUBERNETES, assets, cgroups, debian, files, keys, machine, network, project
+from kubewright.lab import DEFAULT_KUBERNETES, cgroups, debian, files, keys, machine, network, project
+from kubewright.lab.assets import fetched, gather
 from kubewright.lab.commands import call
 from kubewright.lab.host import Host
 from kubewright.lab.network import Network
@@ -66,12 +67,14 @@ class Lab:
         folder: Word,
         nodes: int = 3,
         masters: int = 1,
-        kubernetes: str = DEFAULT_KUBERNETES,
+        kubernetes: str | None = None,
         programs: Word | None = None,
+        assets: Word | None = None,
     ) -> "Lab":
-        """Make a lab, or boot the hosts that are off in one that exists."""
-        kubernetes = kubernetes.removeprefix("v")
+        """Make a lab, or boot the hosts that are off in one that exists. `assets` is a folder that was fetched."""
+        kubernetes = None if kubernetes is None else kubernetes.removeprefix("v")
         _check_shape(nodes, masters, kubernetes)
+        assets = assets or os.environ.get("KUBEWRIGHT_LAB_ASSETS")
         programs = programs or os.environ.get("KUBEWRIGHT_LAB_PROGRAMS")
         sources = Programs(Path(programs).resolve() if programs else None)
         lab = cls(folder)
@@ -82,7 +85,11 @@ class Lab:
             project.check_free(lab.dir)
         with ThreadPoolExecutor() as pool:
             pulumi = pool.submit(sources.pulumi)
-            packed = assets.gather(kubernetes, sources)
+            if assets:
+                kubernetes, packed = fetched(Path(assets).resolve(), kubernetes)
+            else:
+                kubernetes = kubernetes or DEFAULT_KUBERNETES
+                packed = gather(kubernetes, sources)
         lab.dir.mkdir(parents=True, exist_ok=True)
         with files.locked(lab.dir):
             if (lab._private / "complete").exists():
@@ -222,9 +229,12 @@ class Lab:
         try:
             self._record_path.write_text(json.dumps(asdict(record), indent=2))
             keys.generate(self.key_path)
-            project.write(self.dir, packed, self.key_path, nodes, masters)
-            for program in [*pulumi.iterdir(), packed["k8s/kubectl"]]:
+            project.write(self.dir, packed, self.key_path, nodes, masters, kubernetes)
+            for program in pulumi.iterdir():
                 files.link(program, self._private / "bin" / program.name)
+            # Copied, since a fetched one is not executable.
+            kubectl = next(file for name, file in packed.items() if name.endswith("/kubectl"))
+            Path(shutil.copyfile(kubectl, self._private / "bin/kubectl")).chmod(0o755)
             self._network.ensure()
             with ThreadPoolExecutor() as pool:
                 jobs = [pool.submit(self._create_stack), *(pool.submit(self._boot, host) for host in self._hosts())]
@@ -300,12 +310,12 @@ class Lab:
         raise InputError(f"the lab in {self.dir} has no host {node!r}.\n  Next: name one of {', '.join(self.nodes)}")
 
 
-def _check_shape(nodes: int, masters: int, kubernetes: str) -> None:
+def _check_shape(nodes: int, masters: int, kubernetes: str | None) -> None:
     if not 1 <= nodes <= network.MAX_HOSTS:
         raise InputError(f"--nodes is {nodes}; it must be from 1 to {network.MAX_HOSTS}")
     if not 1 <= masters <= nodes:
         raise InputError(f"--masters is {masters}; it must be from 1 to the number of nodes, {nodes}")
-    if not re.fullmatch(r"\d+\.\d+\.\d+", kubernetes):
+    if kubernetes is not None and not re.fullmatch(r"\d+\.\d+\.\d+", kubernetes):
         raise InputError(f"--kubernetes is {kubernetes!r}; it must be a full version, such as {DEFAULT_KUBERNETES}")
 
 

@@ -24,8 +24,13 @@ class Folder:
     mode: int = 0o755
 
 
+@dataclass(frozen=True)
+class Setuid:
+    program: Path
+
+
 # A path stands for a program with that file's content, and bytes for a plain file.
-Members = Mapping[str, Path | bytes | Link | Folder]
+Members = Mapping[str, Path | bytes | Link | Folder | Setuid]
 
 
 def write_tarball(destination: Path, members: Members) -> None:
@@ -65,6 +70,8 @@ def _tar(members: Members) -> bytes:
                     info.type, info.mode = tarfile.DIRTYPE, mode
                 case Path():
                     content, info.mode = member.read_bytes(), 0o755
+                case Setuid(program):
+                    content, info.mode = program.read_bytes(), 0o4755
                 case bytes():
                     content = member
             info.size = len(content)

@@ -2,27 +2,45 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
-from kubewright.lab import cache, conda, debian, files, images
+from kubewright.bundle.inventory import load_selection
+from kubewright.lab import cache, conda, debian, files, images, tools
 from kubewright.lab.archives import ARCH, write_tarball
-from kubewright.lab.programs import Programs, version
-
-_KUBERNETES = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "kubectl")
+from kubewright.lab.programs import Programs, kubernetes_folder, version
+from kubewright.model.catalog import KUBERNETES_PROGRAMS
+from kubewright.model.reading import parse_config
 
 
 def gather(kubernetes: str, programs: Programs) -> dict[str, Path]:
     """Each asset's path within the assets folder, and the cached file to put there."""
     # First and alone, so that a version which does not exist fails before the slow steps.
-    binaries = conda.kubernetes(kubernetes)
-    found = {f"k8s/{name}": binaries / name for name in _KUBERNETES}
-    # For several masters, and for a floating address.
-    found |= {f"packages/{file.name}": file for file in debian.missing_packages("haproxy", "keepalived")}
+    binaries = kubernetes_folder(kubernetes)
+    if kubernetes in tools.kubernetes_versions():
+        programs = replace(programs, builds=(*programs.builds, *tools.RUNTIME_AND_ETCD))
+    found = {f"k8s/{name}": binaries / name for name in KUBERNETES_PROGRAMS} | _packages()
     packers = (_containerd, _runc, _cni_plugins, _crictl, _etcd, _coredns, _pause, _busybox, _flannel, _flannel_plugin)
     with ThreadPoolExecutor() as pool:
         for packed in pool.map(lambda pack: pack(programs), packers):
             found |= packed
     return found
+
+
+def fetched(folder: Path, kubernetes: str | None) -> tuple[str, dict[str, Path]]:
+    """The Kubernetes version, and as `gather`, from an assets folder such as `kubewright assets fetch` fills."""
+    settings = {"assets": str(folder), "versions": {"kubernetes": kubernetes}, "network": {"cni": "none"}}
+    chosen = load_selection(parse_config(settings | {"masters": [{"name": "n1", "host": "192.0.2.10"}]}))
+    found = {name: folder / name for name, entry in chosen.files.items() if ARCH in (entry.architectures or [ARCH])}
+    # A fetch may have had to leave it out, and lab hosts can pull nothing.
+    if not any("/busybox:" in name for entry in chosen.files.values() for name in entry.images):
+        found |= _busybox(Programs())
+    return chosen.versions["kubernetes"], found | _packages()
+
+
+def _packages() -> dict[str, Path]:
+    """For several masters, and for a floating address."""
+    return {f"packages/{file.name}": file for file in debian.missing_packages("haproxy", "keepalived")}
 
 
 def _packed(name: str, sources: Iterable[Path], build: Callable[[Path], None]) -> dict[str, Path]:

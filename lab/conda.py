@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from kubewright.lab import cache, files
@@ -17,9 +18,11 @@ def pulumi() -> Path:
     return _packages("pulumi", {"pulumi-core": "", "pulumi-sdk-python": ""}) / "bin"
 
 
-def kubernetes(version: str) -> Path:
+def kubernetes(version: str, others: Sequence[str] = ()) -> Path:
+    """`others` are versions to suggest in its place."""
     wanted = {f"kubernetes-{part}": f"=={version}" for part in ("server", "node", "client")}
     advice = "choose a version that conda-forge has, such as 1.34.3, 1.33.4 or 1.32.3"
+    advice += f", or one that is built with Go: {', '.join(others)}" if others else ""
     return _packages(f"kubernetes-{version}", wanted, advice) / "bin"
 
 

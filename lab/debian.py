@@ -65,15 +65,20 @@ def guest_image(address: str, gateway: str) -> Path:
 
 
 def programs() -> Path:
-    """Debian 13's containerd, etcd and busybox, unpacked with their libraries."""
+    """Debian 13's containerd, etcd and busybox."""
+    return unpacked(_PROGRAM_PACKAGES)
+
+
+def unpacked(packages: str) -> Path:
+    """Debian 13's packages, separated by commas, unpacked with their libraries."""
 
     def build(folder: Path) -> None:
         # An older machine's keyring does not know Debian 13's keys; the host image's does.
         keyring = host_image() / _KEYRING
-        options = ("--variant=extract", f"--include={_PROGRAM_PACKAGES}", f"--keyring={keyring}")
-        _bootstrap("fetch containerd and etcd", *options, "trixie", folder)
+        options = ("--variant=extract", f"--include={packages}", f"--keyring={keyring}")
+        _bootstrap(f"fetch {packages}", *options, "trixie", folder)
 
-    return cache.entry("debian-programs", [_PROGRAM_PACKAGES], build)
+    return cache.entry("debian-programs", [packages], build)
 
 
 def runc() -> Path:

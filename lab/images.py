@@ -1,5 +1,6 @@
 """Container images assembled from real programs, since a lab can pull none."""
 
+import re
 from pathlib import Path
 
 from kubewright.lab import debian
@@ -26,23 +27,23 @@ def busybox(folder: Path) -> None:
     # It needs Debian 13's C library, which the machine may not have.
     banner = call("pack busybox", "chroot", debian.programs(), _loader(), "/usr/bin/busybox", "--help")
     reference = f"docker.io/library/busybox:{banner.split()[1].removeprefix('v')}"
-    write_image(folder / "busybox.tar.gz", reference, _shell(), {"Cmd": ["sh"]})
+    write_image(folder / "busybox.tar.gz", reference, shell(), {"Cmd": ["sh"]})
 
 
 def flannel(folder: Path, program: Path) -> None:
     reference = f"ghcr.io/flannel-io/flannel:v{version(program, '--version')}"
-    members = {**_shell(), **_iptables(), "opt/bin/flanneld": program}
+    members = {**shell(), **_iptables(), "opt/bin/flanneld": program}
     write_image(folder / "flannel.tar.gz", reference, members, {"Entrypoint": ["/opt/bin/flanneld"]})
 
 
 def flannel_plugin(folder: Path, program: Path) -> None:
     reference = f"ghcr.io/flannel-io/flannel-cni-plugin:v{version(program)}"
-    write_image(folder / "flannel-cni-plugin.tar.gz", reference, {**_shell(), "flannel": program}, {"Cmd": ["sh"]})
+    write_image(folder / "flannel-cni-plugin.tar.gz", reference, {**shell(), "flannel": program}, {"Cmd": ["sh"]})
 
 
 def component(folder: Path, reference: str, program: Path) -> None:
     """One of those that kubeadm runs."""
-    tools = {**_shell(), **_iptables()} if program.name == "kube-proxy" else {}
+    tools = {**shell(), **_iptables()} if program.name == "kube-proxy" else {}
     members = {**tools, f"usr/local/bin/{program.name}": program, **_libraries(program)}
     write_image(folder / f"{program.name}.tar.gz", reference, members, {})
 
@@ -60,7 +61,7 @@ def _iptables() -> Members:
     }
 
 
-def _shell() -> Members:
+def shell() -> Members:
     program = debian.programs() / "usr/bin/busybox"
     applets = call("pack busybox", "chroot", debian.programs(), _loader(), "/usr/bin/busybox", "--list").split()
     return {
@@ -73,6 +74,12 @@ def _shell() -> Members:
         "var/www": Folder(),
         **_libraries(program),
     }
+
+
+def linked_libraries(root: Path, program: Path) -> Members:
+    """Those that one of the programs in `debian.unpacked` needs."""
+    listed = call(f"pack {program.name}", "chroot", root, _loader(), "--list", f"/{program.relative_to(root)}")
+    return {f"lib/{name}": root / path for name, path in re.findall(r"^\s(lib\S+) => /(\S+)", listed, re.MULTILINE)}
 
 
 def _loader() -> str:

@@ -1,11 +1,11 @@
-"""Where each real program comes from: a folder of the user's, else Debian or conda-forge."""
+"""Where each real program comes from: a folder of the user's, else a build of ours, else Debian or conda-forge."""
 
 import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from kubewright.lab import cache, conda, debian, files
+from kubewright.lab import cache, conda, debian, files, tools
 from kubewright.model.errors import InputError
 
 # The flannel plugin's suffix is part of its image's tag. Other suffixes are a packager's or a build's.
@@ -15,6 +15,8 @@ _VERSION = r"\d+\.\d+\.\d+(?:-flannel\d+)?"
 @dataclass(frozen=True)
 class Programs:
     folder: Path | None = None
+    builds: tuple[tools.Build, ...] = ()
+    """For what the folder lacks."""
 
     def __post_init__(self) -> None:
         if self.folder and not self.folder.is_dir():
@@ -24,7 +26,9 @@ class Programs:
             )
 
     def own(self, name: str) -> Path | None:
-        return self.folder / name if self.folder and (self.folder / name).is_file() else None
+        if self.folder and (self.folder / name).is_file():
+            return self.folder / name
+        return next((build.folder() / name for build in self.builds if name in build.programs), None)
 
     def from_debian(self, name: str) -> Path:
         return self.own(name) or debian.programs() / "usr/bin" / name
@@ -33,7 +37,8 @@ class Programs:
         return self.own("coredns") or conda.coredns()
 
     def cni_plugins(self) -> dict[str, Path]:
-        own = sorted(self.folder.glob("cni/*")) if self.folder else []
+        own = [build.folder() / name for build in self.builds for name in build.programs if name.startswith("cni/")]
+        own += sorted(self.folder.glob("cni/*")) if self.folder else []
         return {file.name: file for file in [*sorted(conda.cni_plugins().iterdir()), *own] if file.is_file()}
 
     def pulumi(self) -> Path:
@@ -49,6 +54,11 @@ class Programs:
 
         key = [f"{name} {cache.identity(file)}" for name, file in chosen.items()]
         return cache.entry("own-pulumi", key, build, sealed=True)
+
+
+def kubernetes_folder(version: str) -> Path:
+    built = tools.kubernetes_versions()
+    return tools.kubernetes(version).folder() if version in built else conda.kubernetes(version, built)
 
 
 def version(program: Path, *arguments: str) -> str:

@@ -1,15 +1,18 @@
 """The Pulumi project in a lab's folder."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from kubewright.lab import files, network, scaffold
+from kubewright.model.catalog import numbers
 from kubewright.model.errors import InputError
 
 STACK = "lab"
 _ALWAYS_OURS = ("cluster.yaml", "kubeconfig", f"Pulumi.{STACK}.yaml")
+_ALLOW_CGROUP_V1 = "\n    # Hosts have the machine's cgroup version, which may be 1.\n    failCgroupV1: false"
 
 
 def check_free(folder: Path) -> None:
@@ -29,14 +32,15 @@ def owned(folder: Path) -> list[str]:
     return sorted({*missing, *_ALWAYS_OURS, "__pycache__"})
 
 
-def write(folder: Path, assets: Mapping[str, Path], key: Path, nodes: int, masters: int) -> None:
+def write(folder: Path, assets: Mapping[str, Path], key: Path, nodes: int, masters: int, kubernetes: str) -> None:
     for name, file in assets.items():
         files.link(file, folder / "assets" / name)
-    containerd_1 = any(name.startswith("containerd/containerd-1.") for name in assets)
+    containerd_1 = any(re.match(r"containerd/containerd-(static-)?1\.", name) for name in assets)
     config = scaffold.template(
         "lab.yaml",
         key=json.dumps(str(key), ensure_ascii=False),
         cri="io.containerd.grpc.v1.cri" if containerd_1 else "io.containerd.cri.v1.runtime",
+        cgroups=_ALLOW_CGROUP_V1 if numbers(kubernetes) >= (1, 35) else "",
         masters=_node_list(range(1, masters + 1)),
         workers=_node_list(range(masters + 1, nodes + 1)),
     )

@@ -64,6 +64,10 @@ if [ "$(uname -s)" = Linux ]; then
     prepare_lab
 fi
 
+if [ "${1:-}" = go ] && ! { command -v gcc >/dev/null && pkg-config --exists libseccomp 2>/dev/null; }; then
+    install_packages gcc libc6-dev pkg-config libseccomp-dev
+fi
+
 .venv/bin/python -m pip --version >/dev/null 2>&1 || prepare_python
 
 if ! cmp -s pyproject.toml .venv/installed.toml; then

@@ -19,7 +19,7 @@ overrides:
       imagefs.available: 0%
       imagefs.inodesFree: 0%
     imageGCHighThresholdPercent: 100
-    imageGCLowThresholdPercent: 99
+    imageGCLowThresholdPercent: 99$cgroups
   kubeProxy:
     # The size of the connection table is the whole machine's, and read-only in a host.
     conntrack:

@@ -2,20 +2,13 @@
 
 import json
 import os
-import re
-from pathlib import Path
 
 import pytest
 from stacks import Stack
 
-from kubewright.lab import conda
+from kubewright.lab import conda, tools
 from kubewright.lab.api import Lab
-
-CHECKOUT = Path(__file__).parents[2]
-
-
-def pinned(tool, module):
-    return re.search(rf"{re.escape(module)} v(\S+)", (CHECKOUT / "tools" / tool / "go.mod").read_text())[1]
+from kubewright.lab.tools import pinned
 
 
 def written_by(stack):
@@ -24,7 +17,7 @@ def written_by(stack):
 
 @pytest.fixture(scope="module")
 def stack():
-    with Lab.temporary(nodes=2, programs=CHECKOUT / "build/current/bin") as lab:
+    with Lab.temporary(nodes=2, programs=tools.together([*tools.CURRENT, tools.pulumi()])) as lab:
         stack = Stack(lab)
         stack.bare = {node: stack.snapshot(node) for node in lab.nodes}
         old = {"PATH": os.pathsep.join([str(conda.pulumi()), lab.environment()["PATH"]])}

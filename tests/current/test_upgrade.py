@@ -3,17 +3,15 @@
 import json
 import re
 import tempfile
-from pathlib import Path
 
 import pytest
 import traffic
 from stacks import Stack
 
-from kubewright.lab import assets, files
+from kubewright.lab import assets, files, tools
 from kubewright.lab.api import DEFAULT_KUBERNETES, Lab
 from kubewright.lab.programs import Programs
 
-BUILD = Path(__file__).parents[2] / "build/current"
 VIP = "192.0.2.100"
 MASTERS = ("n1", "n2", "n3")
 
@@ -33,8 +31,8 @@ def add_assets(stack, programs):
 def stack():
     with tempfile.TemporaryDirectory() as nothing, Lab.temporary(nodes=3, masters=3, programs=nothing) as lab:
         stack = Stack(lab)
-        stack.old, stack.new = add_assets(stack, None), add_assets(stack, BUILD / "bin")
-        stack.last_3_5 = add_assets(stack, BUILD / "etcd-3.5")["etcd"]
+        stack.old, stack.new = add_assets(stack, None), add_assets(stack, tools.together(tools.CURRENT))
+        stack.last_3_5 = add_assets(stack, tools.ETCD_3_5.folder())["etcd"]
         stack.set(versions=stack.old, api={"vip": VIP})
         stack.up()
         traffic.deploy(stack)
@@ -48,8 +46,8 @@ def etcd(stack):
 
 def test_etcd_3_6_is_refused_from_an_early_3_5(stack):
     with stack.trying(versions=stack.old | {"etcd": stack.new["etcd"]}):
-        assert "go to 3.5.26 or later first" in stack.preview(fails=True)
-        assert "go to 3.5.26 or later first" in stack.up(fails=True)
+        assert "go to 3.5.32 or later first" in stack.preview(fails=True)
+        assert "go to 3.5.32 or later first" in stack.up(fails=True)
     assert etcd(stack) == {(stack.old["etcd"], True)}
 
 

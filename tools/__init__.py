@@ -1,0 +1,1 @@
+"""Go modules that pin what the lab builds from source. One for each program, since their dependencies conflict."""
