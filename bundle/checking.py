@@ -7,6 +7,7 @@ from kubewright.bundle import inventory, layout, lock, needs, registry, selectio
 from kubewright.bundle.entry import Entries, Entry
 from kubewright.bundle.inspection import inspect_all
 from kubewright.model import images
+from kubewright.model.compatibility import misfits
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError
 
@@ -42,6 +43,7 @@ def verify(config: ClusterConfig, *, check_images: bool = True, offline: bool = 
     problems += broken.values()
     chosen = selection.select(found if locked is None else locked, config)
     problems += chosen.problems
+    problems += [f"{cause}. To go on, {advice}." for cause, advice in misfits(chosen.versions)]
     if locked is not None:
         problems += [inventory.unlisted(folder, relative) for relative in found if relative not in locked]
         # Hosts take what the file server has, so only manifests need be here too.

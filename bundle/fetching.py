@@ -28,6 +28,10 @@ def fetch(config: ClusterConfig, reporter: Reporter, *, images: bool = True, par
     return _Fetch(config, reporter, parallel).run(images)
 
 
+class _Postponed(Exception):
+    """A download that the cluster can do without is refused for now."""
+
+
 class _Fetch:
     def __init__(self, config: ClusterConfig, reporter: Reporter, parallel: int) -> None:
         self.config, self.reporter, self.parallel = config, reporter, parallel
@@ -110,6 +114,12 @@ class _Fetch:
                     show(done, total)
 
                 entry = self._checked(job(progress), relative)
+        except _Postponed as error:
+            later = "Run `kubewright assets fetch` again later"
+            if relative in self.locked:
+                later += ", or `kubewright assets lock` to drop it: a new node or an upgrade needs every locked file"
+            self.reporter.note(f"{error}. {later}.")
+            return None
         except web.DownloadError as error:
             return f"{relative}: {error}"
         except BadFile as error:
@@ -153,6 +163,8 @@ class _Fetch:
         try:
             supplier = self.puller.pull(origins, architecture, pinned, archive, progress)
         except web.DownloadError as error:
+            if need.optional and isinstance(error, web.RateLimited):
+                raise _Postponed(f"{need.name}, which only {need.reason} uses, was left out: {error}") from None
             raise web.DownloadError(f"{need.name}, needed for {need.reason}: {error}") from None
         if supplier != need.name:
             self.reporter.note(f"{need.name} was not to be had under that name, so it was pulled as {supplier}.")

@@ -1,6 +1,6 @@
 """What a config needs besides programs. A feature that runs an image or reads a local file adds it here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kubewright.bundle import addons, selection
 from kubewright.bundle.entry import Entries
@@ -19,6 +19,8 @@ class Need:
     upstream: str | None
     """The same image before `imageRepository` renamed it."""
     reason: str
+    optional: bool = False
+    """The cluster runs without it."""
 
     @classmethod
     def of(cls, reference: str, reason: str, config: ClusterConfig) -> "Need":
@@ -37,7 +39,8 @@ def required_images(config: ClusterConfig, files: Entries, kubernetes: str) -> l
     for role, name in selection.own_images(files, kubernetes, config).items():
         usual = Need.of(upstream[role], _ROLES[role], config)
         if all(entry.kind != role for entry in manifests.values()):
-            needs.append(usual if usual.name == name else Need(name, None, usual.reason))
+            need = usual if usual.name == name else Need(name, None, usual.reason)
+            needs.append(replace(need, optional=role == "probe"))
     needs += [Need.of(image, relative, config) for relative, entry in manifests.items() for image in entry.images]
     needs += [Need.of(image, "images.extra", config) for image in config.images.extra]
     if config.self_join.kubeadm:
@@ -47,6 +50,8 @@ def required_images(config: ClusterConfig, files: Entries, kubernetes: str) -> l
         for image in (*images_of(objects), *config.addons[addon].images):
             need, name = Need.of(image, f"addons.{addon}", config), image_to_run(image, config, bundled)
             needs.append(need if need.name == name else Need(name, None, need.reason))
+    # Of an image's several uses the first is named, but an optional one only if there is no other.
+    needs.sort(key=lambda need: need.optional)
     return sorted({need.name: need for need in reversed(needs)}.values(), key=lambda need: need.name)
 
 

@@ -7,8 +7,10 @@ from kubewright.bundle import selection
 from kubewright.bundle.entry import MANIFESTS, Entries, Entry
 from kubewright.bundle.upstream import Published, published
 from kubewright.model import catalog
+from kubewright.model.compatibility import misfits
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError
+from kubewright.model.releases import MANIFEST_DIGESTS, RETIRED
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ def plan(known: Entries, locked: Entries, config: ClusterConfig) -> Plan:
     upgrade = bool(minors) and catalog.minor_of(kubernetes) not in minors
 
     files: dict[str, Published] = {}
+    versions: dict[str, str] = {}
     for kind in _kinds(locked, config, upgrade):
         groups, wanted = selection.by_version(known, kind), config.versions.of(kind)
         held = selection.candidates(groups, kind, wanted, usual)
@@ -43,9 +46,13 @@ def plan(known: Entries, locked: Entries, config: ClusterConfig) -> Plan:
             version = held[0]
         else:
             version = _new_version(kind, known, config, usual[kind])
+        versions[kind] = version
         # Files of unknown version are what `select` takes when the version that is asked for is not there.
         unnamed = None in groups and (not wanted or version not in groups)
         files |= _missing(kind, version, groups.get(None if unnamed else version, {}), unnamed, config)
+    # A pair that the assets or the lock hold already may be running, and must stay restorable.
+    if refused := [f"{cause}. To go on, {advice}." for cause, advice in misfits(versions, chosen.versions)]:
+        raise InputError.listing(refused)
     return Plan(kubernetes, upgrade, files)
 
 
@@ -78,6 +85,8 @@ def _new_version(kind: str, known: Entries, config: ClusterConfig, usual: str) -
     if kind == "kubernetes" and None in groups:
         raise InputError(selection.UNKNOWN_KUBERNETES)
     listed = [usual, *(row[kind] for row in reversed(list(catalog.CATALOG.values())))]
+    listed += [version for name, version in reversed(MANIFEST_DIGESTS) if name == kind]
+    listed += RETIRED.get(kind, ())
     for version in listed:
         if not wanted or catalog.matches(version, wanted):
             return version

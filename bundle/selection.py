@@ -82,8 +82,11 @@ def hand_placed(entries: Entries, kind: str) -> str | None:
 def candidates(held: Iterable[str | None], kind: str, wanted: str | None, usual: Mapping[str, str]) -> list[str]:
     """The held versions that the config could mean. Of several, the one that goes with its Kubernetes wins."""
     found = sorted((one for one in held if one and (not wanted or catalog.matches(one, wanted))), key=catalog.numbers)
-    if kind != "kubernetes" and usual.get(kind) in found:
-        return [usual[kind]]
+    if kind != "kubernetes" and (listed := usual.get(kind)):
+        # The catalog may have moved on to a later patch release since these were fetched.
+        alike = [one for one in found if catalog.matches(one, catalog.minor_of(listed))]
+        if fitting := [one for one in alike if catalog.numbers(one) <= catalog.numbers(listed)]:
+            return fitting[-1:]
     return found[-1:] if kind == "crictl" else found
 
 
@@ -206,4 +209,5 @@ def release(chosen: Selection, config: ClusterConfig) -> Release:
         ),
         manifests={entry.kind: entry.sha256 for entry in files.values() if entry.kind in MANIFESTS},
         manifest_images={entry.kind: entry.images for entry in files.values() if entry.kind in MANIFESTS},
+        network_versions={kind: version for kind, version in chosen.versions.items() if kind == config.network.cni},
     )

@@ -9,6 +9,7 @@ import requests
 from kubewright.bundle import web
 from kubewright.model import catalog
 from kubewright.model.config import ClusterConfig
+from kubewright.model.releases import MANIFEST_DIGESTS
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def published(
     if not static:
         file = file.replace("containerd-static-", "containerd-")
     checksums = upstream.checksums and upstream.checksums.format(v=version, file=file, folder=posixpath.dirname(file))
-    known = catalog.MANIFEST_DIGESTS.get((source, version))
+    known = MANIFEST_DIGESTS.get((source, version))
     return Published(f"{base}/{file}", checksums and f"{base}/{checksums}", known)
 
 

@@ -43,6 +43,10 @@ class _Transient(DownloadError):
     """Worth another try."""
 
 
+class RateLimited(_Transient):
+    """The server answered 429."""
+
+
 class _Adapter(HTTPAdapter):
     """Decides for each request, since a redirect may lead to a host that NO_PROXY treats differently."""
 
@@ -185,7 +189,7 @@ def _retrying(url: str, attempt: Callable[[], T], held: Callable[[], int]) -> T:
 
 def _check(url: str, response: requests.Response) -> None:
     if (status := response.status_code) not in (200, 206):
-        kind = _Transient if status in (408, 429) or status >= 500 else DownloadError
+        kind = RateLimited if status == 429 else _Transient if status == 408 or status >= 500 else DownloadError
         raise kind(f"{url} answered {status} {response.reason}")
 
 

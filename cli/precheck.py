@@ -12,6 +12,7 @@ from kubewright.cli import workspace
 from kubewright.cli.context import ConfigFile, load_config
 from kubewright.cli.stack import Deployed
 from kubewright.cli.verbs import with_assets_here
+from kubewright.model.compatibility import misfits
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError, NodeError
 
@@ -74,6 +75,8 @@ async def _examine(config: ClusterConfig, deployed: Deployed | None, fix: bool) 
     if not config.downloads.file_server:
         for architecture in sorted({facts.architecture for facts in survey.facts.values()}):
             lacking += Assets(folder).problems(survey.needs.assets.get(architecture, []))
+    running = next((one["requirements"]["versions"] for one in deployed.of("preflight")), None) if deployed else None
+    problems = [Problem(_HERE, "versions", *one) for one in misfits(survey.needs.versions, running)] + problems
     sentences = (text.strip().partition(". ") for text in dict.fromkeys(lacking))
     return [Problem(_HERE, "assets", cause, advice) for cause, _, advice in sentences] + problems
 
@@ -90,7 +93,9 @@ async def _mend(host: "Host", survey: "Survey", config: ClusterConfig, problems:
     doubts = {one.check for one in problems if one.node == host.name and one.level == "error"}
     if facts is None or doubts & {"ownership", "identity", "address", "system"}:
         return None
-    calls: list[Call] = [("load_modules", *(name for name, state in facts.modules.items() if state == "loadable"))]
+    calls: list[Call] = [
+        ("load_modules", *(name for name in survey.needs.modules if facts.modules[name] == "loadable"))
+    ]
     calls += [("swap_off",)] if facts.swaps else []
     try:
         packages = [PACKAGES[command] for command in survey.needs.commands]

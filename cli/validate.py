@@ -9,8 +9,9 @@ import typer
 from pydantic import SecretStr
 
 from kubewright.cli.context import ConfigFile, load_config
-from kubewright.model import rules
+from kubewright.model import compatibility, rules
 from kubewright.model.config import ClusterConfig
+from kubewright.model.errors import InputError
 
 _MASK = "********"
 _LOGIN_IN_URL = re.compile(r"(?<=://)\S*@")
@@ -27,7 +28,10 @@ def validate(
 ) -> None:
     """Check a config. Needs no hosts and no assets."""
     config = load_config(file, opaque_secrets=True)
-    for warning in rules.warnings(config):
+    versions = {name: config.versions.of(name) for name in ("kubernetes", "containerd", config.network.cni)}
+    if refused := [f"versions: {cause}\n  Next: {advice}" for cause, advice in compatibility.misfits(versions)]:
+        raise InputError.listing(refused)
+    for warning in [*rules.warnings(config), *compatibility.cautions(versions)]:
         print(f"warning: {warning}", file=sys.stderr)
     if as_json:
         print(json.dumps(normalised(config), indent=2, default=str))

@@ -16,6 +16,7 @@ from kubewright.components.masters import ControlPlane, Etcd
 from kubewright.components.resources import After, Guard, Preflight, Scope
 from kubewright.components.worker import Worker
 from kubewright.model import props
+from kubewright.model.compatibility import cautions
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError
 from kubewright.model.render.addon import pulled_from_upstream
@@ -54,6 +55,9 @@ class Cluster(pulumi.ComponentResource):
         try:
             design = Design(name, config, list(secrets))
             super().__init__("kubewright:index:Cluster", name, None, opts)
+            release = design.draft.release
+            for caution in cautions(release.versions | release.network_versions):
+                pulumi.log.warn(caution, self)
             build = self._join if design.draft.config.join else self._build
             build(Scope(name, design, self), design.draft)
         except InputError as error:

@@ -8,6 +8,7 @@ from kubewright.components.hooks import NodeHooks, hooks_of
 from kubewright.components.resources import After, Claim, Component, Managed, Membership, NodeUnits, Scope
 from kubewright.model import props, rotation
 from kubewright.model.errors import InputError
+from kubewright.model.network_needs import AGENTS
 from kubewright.model.nodes import Node
 from kubewright.model.render import node as rendering
 from kubewright.model.render.blueprint import Blueprint
@@ -83,6 +84,7 @@ class Worker(Component):
                 labels=rendering.labels(blueprint, node),
                 taints=rendering.taints(blueprint, node),
                 await_ready=blueprint.config.network.cni != "none",
+                network_agent=AGENTS.get(blueprint.config.network.cni, ""),
             )
 
         membership = self._declare(Membership, render, after=[self.units, *after])

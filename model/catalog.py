@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from kubewright.model.releases import COLUMNS, ROWS
+
 DEFAULT_MINOR = "1.35"
+"""The newest that has been run, and that its row's Calico is tested with."""
 KUBERNETES_PROGRAMS = (
     "kube-apiserver",
     "kube-controller-manager",
@@ -13,15 +16,8 @@ KUBERNETES_PROGRAMS = (
     "kubectl",
 )
 
-_COLUMNS = ("kubernetes", "etcd", "containerd", "runc", "cniPlugins", "crictl", "calico", "flannel", "coredns", "pause")
-_ROWS = {
-    "1.33": ("1.33.11", "3.5.29", "2.2.3", "1.4.2", "1.9.1", "1.33.0", "3.31.5", "0.28.9", "1.12.0", "3.10"),
-    "1.34": ("1.34.11", "3.5.33", "2.3.4", "1.4.3", "1.9.1", "1.34.0", "3.31.7", "0.28.9", "1.12.1", "3.10.1"),
-    "1.35": ("1.35.8", "3.6.14", "2.3.4", "1.4.3", "1.9.1", "1.35.0", "3.31.7", "0.28.9", "1.12.4", "3.10.1"),
-    "1.36": ("1.36.4", "3.6.14", "2.3.4", "1.4.3", "1.9.1", "1.36.0", "3.31.7", "0.28.9", "1.14.2", "3.10.2"),
-}
 CATALOG: Mapping[str, Mapping[str, str]] = {
-    minor: dict(zip(_COLUMNS, row, strict=True)) for minor, row in _ROWS.items()
+    row[0].rpartition(".")[0]: dict(zip(COLUMNS, row, strict=True)) for row in ROWS
 }
 
 KUBERNETES_SITE = "https://dl.k8s.io"
@@ -80,13 +76,6 @@ UPSTREAMS: Mapping[str, Upstream] = {
     "pulumi": Upstream(
         "pulumi/pulumi", _RELEASE + "pulumi-v{v}-{name}", "{folder}/pulumi-{v}-checksums.txt", "pulumi-v{v}-{name}"
     ),
-}
-
-# Manifests have no checksum file upstream.
-MANIFEST_DIGESTS: Mapping[tuple[str, str], str] = {
-    ("calico", "3.25.0"): "40d3a8422cba84e080a45b2ac454429386f51230355f7c8888512d121a0351c8",
-    ("calico", "3.32.1"): "a1df919d9721cf667accdc3e72848911b0cb25cfab7d2478ad0c996302c95744",
-    ("flannel", "0.28.9"): "e875824be2f552b45711dbda91af81b17eb961d00025d914d9fef18fad8f09c0",
 }
 
 

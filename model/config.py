@@ -35,7 +35,9 @@ class Authorities(Section):
     """Signs for the API servers as clients of aggregated APIs."""
 
 
-Check = Literal["system", "cgroups", "kernel", "memory", "disk", "clock", "address", "segment", "ports", "connections"]
+Check = Literal[
+    "system", "processor", "cgroups", "kernel", "memory", "disk", "clock", "address", "segment", "ports", "connections"
+]
 
 
 def _masters_or_join(schema: dict[str, Any]) -> None:

@@ -18,6 +18,8 @@ class Disk:
 @dataclass
 class Facts:
     architecture: str = ""
+    features: str = ""
+    """An x86-64 processor's, as /proc/cpuinfo lists them."""
     identity: str = ""
     kernel: str = ""
     systemd: int = 0
@@ -85,7 +87,7 @@ class Facts:
         match kind:
             case _ if kind in lists:
                 lists[kind].append(value)
-            case "identity" | "kernel" | "family" | "selinux":
+            case "identity" | "features" | "kernel" | "family" | "selinux":
                 setattr(self, kind, value)
             case "systemd" | "cgroups" | "clock":
                 setattr(self, kind, number)

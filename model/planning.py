@@ -38,7 +38,7 @@ def _fill(draft: Draft) -> None:
         "etcd": (plan_hosts.etcd, _PART | {"addresses", "extraFlags"}),
         "controlplane": (plan_hosts.control_plane, _PART),
         "node": (plan_hosts.node, _PART | {"master"}),
-        "membership": (plan_objects.membership, {"labels", "taints"}),
+        "membership": (plan_objects.membership, {"labels", "taints", "networkAgent"}),
         "enrolment": (plan_objects.enrolment, {"labels", "taints"}),
         "ticket": (plan_objects.ticket, {"revision", "settings", "servers"}),
         "claim": (plan_hosts.claim, {"place", "setup", "proxy"}),

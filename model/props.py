@@ -115,6 +115,8 @@ class Membership(Props):
     labels: dict[str, str] = {}
     taints: list[str] = []
     await_ready: bool = False
+    network_agent: str = ""
+    """The DaemonSet whose pod on this node is awaited too."""
 
 
 class Introduction(Props):

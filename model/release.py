@@ -26,6 +26,8 @@ class Release:
     """calico, flannel and coredns, where the assets have them, to the file's SHA-256."""
     manifest_images: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The images that each of those names."""
+    network_versions: dict[str, str] = field(default_factory=dict)
+    """Of the pod network that the config uses, where its manifest tells."""
 
     def version(self, component: str) -> tuple[int, ...]:
         return tuple(int(part) for part in self.versions[component].split("."))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from kubewright.model import catalog
+from kubewright.model import catalog, network_needs
 from kubewright.model.firewall import BGP_PORT, openings, uses_bgp
 from kubewright.model.packages import needed_commands
 from kubewright.model.record import Record
@@ -37,6 +37,10 @@ class Requirements(Record):
     cni: str = ""
     proxy_mode: str = ""
     modules: list[str] = []
+    network_modules: list[str] = []
+    """Those that must be there, but that the kernel loads by itself."""
+    processor_level: int | None = None
+    """Of x86-64, where the pod network has a say. A state from 0.1 has none."""
     sysctls: list[str] = []
     commands: list[str] = []
     firewall: str = "open"
@@ -52,7 +56,9 @@ class Requirements(Record):
 
     def asks_the_same(self, other: Requirements) -> bool:
         """Whether a host that met `other` need not be checked again."""
-        aside = {"master_openings", "worker_openings", "ignored_checks"}
+        aside = {"master_openings", "worker_openings", "ignored_checks", "network_modules"}
+        if other.processor_level is None:
+            aside.add("processor_level")
         return self.model_dump(exclude=aside) == other.model_dump(exclude=aside)
 
 
@@ -60,6 +66,8 @@ class Setup(Record):
     """What is done to a host as soon as it is claimed."""
 
     commands: list[str] = []
+    reset_commands: list[str] = []
+    """Installed where they can be had. Without them, a reset leaves something behind until the next boot."""
     firewall: str = "open"
     openings: list[str] = []
 
@@ -110,6 +118,9 @@ def _port(setting: Any, usual: int) -> int:
 def requirements(config: ClusterConfig, release: Release | None) -> Requirements:
     """With no release, as far as the config alone tells: hosts can be checked before the assets are there."""
     versions = release.versions if release else {"kubernetes": config.versions.kubernetes or ""}
+    kubernetes = versions["kubernetes"] or catalog.DEFAULT_MINOR
+    calico = release.network_versions.get("calico") if release else config.versions.calico
+    calico = calico or catalog.companions(kubernetes)["calico"]
     return Requirements(
         versions=versions,
         data_dirs=config.data_dirs.model_dump(),
@@ -117,8 +128,10 @@ def requirements(config: ClusterConfig, release: Release | None) -> Requirements
         cni=config.network.cni,
         proxy_mode=config.network.proxy_mode,
         modules=preparation.kernel_modules(config),
+        network_modules=network_needs.kernel_modules(config.network),
+        processor_level=network_needs.processor_level(config.network, calico),
         sysctls=preparation.sysctls(config),
-        commands=needed_commands(config, versions["kubernetes"] or catalog.DEFAULT_MINOR),
+        commands=needed_commands(config, kubernetes),
         firewall=config.firewall.mode,
         master_openings=openings(config, master=True),
         worker_openings=openings(config, master=False),
@@ -141,6 +154,7 @@ def host_setup(blueprint: Blueprint, node: Node) -> Setup:
     config = blueprint.config
     return Setup(
         commands=needed_commands(config, blueprint.release.versions["kubernetes"], master=blueprint.is_master(node)),
+        reset_commands=network_needs.reset_commands(config.network),
         firewall=config.firewall.mode,
         openings=openings(config, master=blueprint.is_master(node)),
     )

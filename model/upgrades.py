@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from kubewright.model.catalog import numbers
 
-_LAST_STOP_BEFORE_ETCD_3_6 = "3.5.26"
+# From etcd's upgrade guides: the least release that every member must run before the next minor.
+_ETCD_LAST_STOPS: Mapping[tuple[int, ...], str] = {(3, 5): "3.5.32", (3, 6): "3.6.11"}
 
 
 def illegal_steps(running: Mapping[str, str], wanted: Mapping[str, str]) -> Iterator[tuple[str, str]]:
@@ -18,5 +19,5 @@ def illegal_steps(running: Mapping[str, str], wanted: Mapping[str, str]) -> Iter
             yield f"{step}: the older minor version may not read its data", f"stay on {old[0]}.{old[1]}"
         elif new[:2] > (old[0], old[1] + 1):
             yield f"{step}: a minor version cannot be skipped", f"go to {old[0]}.{old[1] + 1} first"
-        elif component == "etcd" and new[:2] == (3, 6) and old < numbers(_LAST_STOP_BEFORE_ETCD_3_6):
-            yield f"{step}: removed members could come back", f"go to {_LAST_STOP_BEFORE_ETCD_3_6} or later first"
+        elif component == "etcd" and new[:2] > old[:2] and old < numbers(stop := _ETCD_LAST_STOPS.get(old[:2], "0")):
+            yield f"{step}: upstream supports that step only from {stop} on", f"go to {stop} or later first"

@@ -66,6 +66,8 @@ class Membership(Kind[props.Membership]):
         # A node that is down must not keep its labels from being changed.
         if new.await_ready and (step.old is None or step.unfinished or step.old.drift):
             node = await await_ready(step, new.node)
+            if new.network_agent:
+                await await_network_agent(step)
         if ranges := node["spec"].get("podCIDRs"):
             step.memory["podRanges"] = ranges
 
@@ -149,6 +151,23 @@ async def await_ready(step: Step[Any], name: str) -> dict[str, Any]:
     cause = f"not Ready after {step.limit('network')}s: {reason}"
     advice = f"see 'kubectl describe node {name}', or raise timeouts.network"
     raise NodeError(name, "wait for Ready", cause, advice, await _kubelet_log(step, name))
+
+
+async def await_network_agent(step: Step[props.Membership]) -> None:
+    """A Node is Ready once the agent's first container has written a CNI config, which is before the network works."""
+    from kubewright.remote.rollout import PullWatch, explain, network_pods
+
+    name, agent, api, limit = step.new.node, step.new.network_agent, step.api(), step.limit("network")
+    pods, pulls = list[dict[str, Any]](), PullWatch(api, "wait for the pod network")
+    step.call.say(f"{name}: waiting for {agent} to be ready")
+    async for _ in attempts(limit, 0.5):
+        if not (pods := await network_pods(api, name, agent)):
+            return
+        await pulls.check(pods)
+    pod = pods[0]["metadata"]
+    advice = f"see 'kubectl logs -n {pod['namespace']} {pod['name']}', or raise timeouts.network"
+    cause = f"{agent} is not ready after {limit}s"
+    raise NodeError(name, "wait for the pod network", cause, advice, await explain(api, pods[0]))
 
 
 async def _kubelet_log(step: Step[Any], name: str) -> str:

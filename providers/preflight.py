@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kubewright.model import props
+from kubewright.model.compatibility import misfits
 from kubewright.model.errors import InputError, KubewrightError, NodeError
 from kubewright.model.requirements import FIXED_BECAUSE
 from kubewright.model.stock import Stock
@@ -63,7 +64,11 @@ class Preflight(Kind[props.Preflight]):
     records_failure = False
 
     def check(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
-        if olds and (refused := list(refusals(olds, news))):
+        refused = list(refusals(olds, news)) if olds else []
+        if known(versions := news["requirements"]["versions"]):
+            running = olds["requirements"]["versions"] if olds else None
+            refused += [f"versions: {cause}\n  Next: {advice}" for cause, advice in misfits(versions, running)]
+        if refused:
             raise InputError.listing(refused)
         return news
 

@@ -30,6 +30,11 @@ async def apply(step: Step[props.Claim]) -> None:
     step.call.say(f"{host.name}: seeing to packages and the firewall")
     packages = [PACKAGES[command] for command in setup.commands]
     await ensure_packages(host, packages, Path(step.session.settings.assets), step.new.proxy)
+    for command in setup.reset_commands:
+        try:
+            await ensure_packages(host, [PACKAGES[command]], Path(step.session.settings.assets), step.new.proxy)
+        except NodeError as error:
+            step.call.warn(f"{host.name}: {error.cause}. Only a reset needs it, to remove all of the pod network")
     call = ("set_firewall", setup.firewall, *setup.openings)
     if await host.run("set up the firewall", [call], script="firewall", timeout=600):
         step.memory["firewall"] = True

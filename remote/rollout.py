@@ -56,7 +56,7 @@ class PullWatch:
                 raise NodeError(rollouts.node_of(pod), self._step, cause, _PULL_ADVICE, "\n".join(lines))
 
 
-async def network_pods(api: Api, node: str) -> list[Object]:
+async def network_pods(api: Api, node: str, daemons: str | None = None) -> list[Object]:
     """Those that a node may be waiting for: only a DaemonSet on the host's network can bring up the pods' network."""
     pods = await api.items("pods", "--all-namespaces", f"--field-selector=spec.nodeName={node}")
     return [
@@ -64,7 +64,10 @@ async def network_pods(api: Api, node: str) -> list[Object]:
         for pod in pods
         if pod["spec"].get("hostNetwork")
         and not is_ready(pod)
-        and any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences", []))
+        and any(
+            owner["kind"] == "DaemonSet" and daemons in (None, owner["name"])
+            for owner in pod["metadata"].get("ownerReferences", [])
+        )
     ]
 
 

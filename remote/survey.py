@@ -76,7 +76,8 @@ class Survey:
 
     async def _look(self, host: Host) -> Facts | Problem:
         needs, folders = self.needs, self.needs.folders(self.nodes[host.name])
-        calls: list[Call] = [("resources",), ("network",), ("modules", *needs.modules), ("sysctls", *needs.sysctls)]
+        calls: list[Call] = [("resources",), ("network",), ("sysctls", *needs.sysctls)]
+        calls += [("modules", *needs.modules, *needs.network_modules)]
         calls += [("disks", paths.BIN, *folders), ("tools", *system.BASE_TOOLS)]
         try:
             return await gather_facts(host, folders, [*calls, *looking_for(PACKAGES[one] for one in needs.commands)])

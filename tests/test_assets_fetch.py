@@ -25,9 +25,12 @@ from upstreams import Registry, Server, Upstreams, sha256, upstream_manifest
 from kubewright.bundle import checking, fetching, lock, pulling, web
 from kubewright.bundle.inventory import load_release
 from kubewright.bundle.reporting import Reporter
+from kubewright.model import catalog
 from kubewright.model.errors import InputError, KubewrightError
 
-KUBELET = "/dl/release/v1.35.8/bin/linux/amd64/kubelet"
+ROW, OLD = catalog.CATALOG["1.35"], catalog.CATALOG["1.33"]
+KUBERNETES = ROW["kubernetes"]
+KUBELET = f"/dl/release/v{KUBERNETES}/bin/linux/amd64/kubelet"
 PAUSE = "registry.k8s.io/pause:3.10.1"
 
 
@@ -81,7 +84,7 @@ def test_two_architectures_from_nothing(configure, upstreams, folder):
     config = configure(downloads={"architectures": ["amd64", "arm64"]})
     assert len(fetch(config)) == 2 * (6 + 5 + 3)
     release = load_release(config)
-    assert release.versions["kubernetes"] == "1.35.8"
+    assert release.versions["kubernetes"] == KUBERNETES
     assert {tuple(one) for names in release.programs.values() for one in names.values()} == {("amd64", "arm64")}
     assert checking.verify(config) == [] and checking.relock(config) == []
     assert not (folder / ".partial").exists()
@@ -101,8 +104,8 @@ def test_a_fresh_clone_gets_the_locked_bytes_though_a_tag_has_moved(configure, u
     fetch(config)
     assert (contents(folder), lock.path_for(folder).read_bytes()) == (before, locked)
 
-    (folder / "k8s/v1.35.8/amd64/kubelet").unlink()
-    upstreams.publish("kubernetes", "1.35.8", "amd64", program("republished"), "kubelet")
+    (folder / f"k8s/v{KUBERNETES}/amd64/kubelet").unlink()
+    upstreams.publish("kubernetes", KUBERNETES, "amd64", program("republished"), "kubelet")
     assert "is not the file that the lock lists" in failure(config)
 
 
@@ -112,19 +115,75 @@ def test_an_upgrade_adds_what_goes_with_the_new_version(configure):
     before = load_release(old)
     fetch(new)
     after = load_release(new)
-    assert (before.versions["etcd"], before.versions["containerd"]) == ("3.5.29", "2.2.3")
-    assert (after.versions["etcd"], after.versions["containerd"], after.images["pause"]) == ("3.6.14", "2.3.4", PAUSE)
+    assert (before.versions["etcd"], before.versions["containerd"]) == (OLD["etcd"], OLD["containerd"])
+    assert (after.versions["etcd"], after.images["pause"]) == (ROW["etcd"], PAUSE)
     assert (load_release(old).programs, load_release(old).images) == (before.programs, before.images)
     assert fetch(new) == fetch(old) == {}
     assert "Set versions.kubernetes" in failure(configure())
     assert "the catalog has only" in failure(configure(versions={"kubernetes": "1.20"}))
 
 
+def test_a_cluster_that_names_no_version_stays_when_the_catalog_moves_on(configure, folder, monkeypatch):
+    fetch(configure())
+    before = load_release(configure())
+    monkeypatch.setattr(catalog, "DEFAULT_MINOR", "1.37")
+    monkeypatch.setitem(catalog.CATALOG, "1.35", ROW | {"kubernetes": "1.35.99", "etcd": "3.6.99"})
+    shutil.rmtree(folder)
+    fetch(configure())
+    assert load_release(configure()) == before
+
+
+def test_an_upgraded_folder_stays_unambiguous_when_the_catalog_moves_on(configure, monkeypatch):
+    old, new = configure(versions={"kubernetes": "1.33"}), configure(versions={"kubernetes": "1.35"})
+    fetch(old)
+    fetch(new)
+    monkeypatch.setitem(catalog.CATALOG, "1.35", ROW | {"etcd": "3.6.99"})
+    assert load_release(new).versions["etcd"] == ROW["etcd"]
+    assert fetch(new) == {}
+
+
+def test_versions_that_do_not_fit_are_refused_before_any_download(configure, upstreams, folder):
+    refusal = "Kubernetes 1.36 does not go with containerd 1.7.30"
+    assert refusal in failure(configure(versions={"kubernetes": "1.36", "containerd": "1.7.30"}))
+    assert upstreams.web.requests == []
+    fill(folder, release_files("1.36", containerd="1.7.30"))
+    assert [refusal in problem for problem in checking.verify(configure())] == [True]
+    # A cluster may be running on it already.
+    assert fetch(configure()) == {}
+
+
+def test_a_rate_limit_fails_a_fetch_unless_it_is_on_busybox(configure, upstreams, folder):
+    notes, reporter, limited = [], Reporter(), ["/library/busybox/"]
+    reporter.note = notes.append
+
+    def limit(request):
+        status = 429 if any(path in request.path for path in limited) else 307
+        request.reply(status, headers={"Location": upstreams.registry.url + request.path.partition("?")[0]})
+        return True
+
+    with Server() as hub:
+        hub.intercept = limit
+        registries = {"docker.io": {"mirrors": [hub.url]}}
+        config, busybox = configure(images={"registries": registries}), catalog.images(KUBERNETES)["probe"]
+        fetching.fetch(config, reporter)
+        assert lock.path_for(folder).exists() and not load_release(config).is_bundled(busybox)
+        assert "only `kubewright verify` uses" in notes[-1] and "429" in notes[-1]
+        assert "429" in failure(configure(images={"registries": registries, "extra": [busybox]}))
+
+        limited.clear()
+        assert len(fetch(config)) == 1
+        locked = lock.path_for(folder).read_bytes()
+        shutil.rmtree(folder)
+        limited.append("/library/busybox/")
+        fetching.fetch(config, reporter)
+        assert "needs every locked file" in notes[-1] and lock.path_for(folder).read_bytes() == locked
+
+
 def test_files_placed_by_hand_are_kept(configure, folder):
     own = release_files(etcd="3.5.30", containerd="1.7.24")
     del own["k8s/kubectl"], own["images/pause-1.35-amd64.tar.gz"]
     fill(folder, own)
-    assert sorted(fetch(configure())) == [pulling.archive_name(PAUSE, "amd64"), "k8s/v1.35.8/amd64/kubectl"]
+    assert sorted(fetch(configure())) == [pulling.archive_name(PAUSE, "amd64"), f"k8s/v{KUBERNETES}/amd64/kubectl"]
     assert contents(folder).items() >= own.items()
     fill(folder, {"containerd/runc.amd64": program("RUNC")})
     with pytest.raises(InputError, match="corrupt or changed"):
@@ -135,7 +194,11 @@ def test_files_placed_by_hand_are_kept(configure, folder):
 
 @pytest.mark.parametrize(
     ("cni", "version", "name"),
-    [("calico", "3.32.1", "calico-v3.32.1.yaml"), ("flannel", "0.28.9", "kube-flannel-v0.28.9.yml")],
+    [
+        ("calico", "3.31.7", "calico-v3.31.7.yaml"),
+        ("calico", "3.32.1", "calico-v3.32.1.yaml"),
+        ("flannel", "0.28.9", "kube-flannel-v0.28.9.yml"),
+    ],
 )
 def test_only_the_chosen_cni_is_fetched(configure, upstreams, cni, version, name):
     path = upstreams.publish(cni, version, "", upstream_manifest(name))
@@ -167,7 +230,7 @@ def test_only_the_chosen_cni_is_fetched(configure, upstreams, cni, version, name
 def test_a_passing_fault_is_overcome(configure, upstreams, folder, faults, resumed):
     upstreams.web.faults[KUBELET] = list(faults)
     fetch(configure(), images=False)
-    assert sha256(folder / "k8s/v1.35.8/amd64/kubelet") == sha256(upstreams.web.files[KUBELET])
+    assert sha256(folder / f"k8s/v{KUBERNETES}/amd64/kubelet") == sha256(upstreams.web.files[KUBELET])
     assert any(ranges(upstreams.web, KUBELET)) == resumed
 
 
@@ -183,14 +246,14 @@ def test_a_passing_fault_is_overcome(configure, upstreams, folder, faults, resum
 def test_a_failed_download_leaves_no_file_and_no_lock(configure, upstreams, folder, path, faults, message):
     upstreams.web.faults[path] = list(faults)
     assert message in failure(configure(), images=False)
-    assert not (folder / "k8s/v1.35.8/amd64/kubelet").exists() and not lock.path_for(folder).exists()
+    assert not (folder / f"k8s/v{KUBERNETES}/amd64/kubelet").exists() and not lock.path_for(folder).exists()
     upstreams.web.requests.clear()
-    assert list(fetch(configure(), images=False)) == ["k8s/v1.35.8/amd64/kubelet"]
+    assert list(fetch(configure(), images=False)) == [f"k8s/v{KUBERNETES}/amd64/kubelet"]
     assert any(ranges(upstreams.web, KUBELET)) == ("cut" in faults)
 
 
 def test_a_download_with_the_right_checksum_and_the_wrong_content(configure, upstreams):
-    upstreams.publish("runc", "1.4.3", "amd64", program("runc", "arm64"))
+    upstreams.publish("runc", ROW["runc"], "amd64", program("runc", "arm64"))
     upstreams.web.files[f"{KUBELET}.sha256"] = b"<html>Log in to the guest network</html>"
     message = failure(configure(), images=False)
     assert "the download is built for arm64" in message and "has no SHA-256 for kubelet" in message

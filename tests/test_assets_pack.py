@@ -90,7 +90,7 @@ def test_fetch_pack_and_unpack_with_only_python(project, tmp_path):
         release = zipped(tar({f"pulumi/{name}": content for name, content in PULUMI.items()}))
         upstreams.publish("pulumi", metadata.version("pulumi"), "", release, name)
         said = assets("fetch")
-        assert "Fetched k8s/v1.35.8/amd64/kubelet (" in said and "Fetched 14 files" in said and "\x1b" not in said
+        assert "/amd64/kubelet (" in said and "Fetched 14 files" in said and "\x1b" not in said
         said = assets("pack", pack, "--wheels", installed_wheels(tmp_path / "wheels"))
     assert sha256(pack) in said and "password" not in said
 

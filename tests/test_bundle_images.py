@@ -78,5 +78,5 @@ def test_versions_outside_the_catalog_take_the_nearest_row():
     assert [catalog.companions(one)["crictl"] for one in ("1.9.0", "1.34.3", "1.40.0")] == [
         "1.33.0",
         "1.34.0",
-        "1.36.0",
+        [*catalog.CATALOG.values()][-1]["crictl"],
     ]

@@ -14,9 +14,12 @@ from upstreams import sha256, upstream_manifest
 
 from kubewright.bundle import cache, checking, elf, inspection, lock, tarball
 from kubewright.bundle.inventory import Assets, load_release
+from kubewright.model import catalog
 from kubewright.model.errors import InputError, KubewrightError
 
-ETCD = "etcd/etcd-v3.6.14-linux-amd64.tar.gz"
+ROW = catalog.CATALOG["1.35"]
+KUBERNETES, OLDER = ROW["kubernetes"], catalog.CATALOG["1.34"]["kubernetes"]
+ETCD = f"etcd/etcd-v{ROW['etcd']}-linux-amd64.tar.gz"
 FILES = release_files()
 ETCD_TAR = tar({"etcd": program("etcd", padding=2000), "etcdctl": program("etcdctl"), "etcdutl": program("etcdutl")})
 
@@ -51,7 +54,12 @@ def oci(annotations, *, drop=None, platforms=("amd64",)):
 
 def test_a_folder_filled_by_hand(folder):
     release = load_release(config_for(folder))
-    assert release.versions == {"kubernetes": "1.35.8", "etcd": "3.6.14", "containerd": "2.3.4", "cniPlugins": "1.9.1"}
+    assert release.versions == {
+        "kubernetes": KUBERNETES,
+        "etcd": ROW["etcd"],
+        "containerd": ROW["containerd"],
+        "cniPlugins": ROW["cniPlugins"],
+    }
     assert {component: sorted(names) for component, names in release.programs.items() if component != "k8s"} == {
         "cni": ["bridge", "loopback"],
         "containerd": ["containerd", "containerd-shim-runc-v2", "ctr"],
@@ -71,15 +79,19 @@ def test_a_folder_filled_by_hand(folder):
 
 
 def test_versions_and_architectures_side_by_side(folder):
-    fill(folder, release_files("1.34", k8s="k8s/v1.34.11/amd64") | release_files("1.34", "arm64", "k8s/v1.34.11/arm64"))
-    assert "hold kubernetes 1.34.11, 1.35.8. Set versions.kubernetes" in refusal(folder)
-    assert "versions.kubernetes is 1.35.1, but the assets hold 1.34.11, 1.35.8" in refusal(
+    fill(
+        folder, release_files("1.34", k8s=f"k8s/v{OLDER}/amd64") | release_files("1.34", "arm64", f"k8s/v{OLDER}/arm64")
+    )
+    assert f"hold kubernetes {OLDER}, {KUBERNETES}. Set versions.kubernetes" in refusal(folder)
+    assert f"versions.kubernetes is 1.35.1, but the assets hold {OLDER}, {KUBERNETES}" in refusal(
         folder, versions={"kubernetes": "1.35.1"}
     )
     old = load_release(config_for(folder, versions={"kubernetes": "1.34"}))
     assert (old.versions["etcd"], old.images["coredns"]) == ("3.5.33", "registry.k8s.io/coredns/coredns:v1.12.1")
     assert sorted(old.programs["k8s"]["kubelet"]) == ["amd64", "arm64"]
-    assert load_release(config_for(folder, versions={"kubernetes": "1.34", "etcd": "3.6"})).versions["etcd"] == "3.6.14"
+    assert (
+        load_release(config_for(folder, versions={"kubernetes": "1.34", "etcd": "3.6"})).versions["etcd"] == ROW["etcd"]
+    )
     assert "For arm64, the assets lack kube-apiserver" in refusal(
         folder, versions={"kubernetes": "1.35"}, downloads={"architectures": ["amd64", "arm64"]}
     )
@@ -94,7 +106,7 @@ def test_an_arm_folder_needs_no_setting(folder):
 
 def test_the_static_containerd_is_preferred(folder):
     static = {f"bin/{name}": program(f"static {name}") for name in ("containerd", "ctr", "containerd-shim-runc-v2")}
-    fill(folder, {"containerd/containerd-static-2.3.4-linux-amd64.tar.gz": zipped(tar(static))})
+    fill(folder, {f"containerd/containerd-static-{ROW['containerd']}-linux-amd64.tar.gz": zipped(tar(static))})
     assert load_release(config_for(folder)).programs["containerd"]["ctr"]["amd64"] == sha256(static["bin/ctr"])
 
 
@@ -125,9 +137,9 @@ def test_reading_the_kubernetes_version(content, version):
         ("k8s/kubelet", b"<html>" * 20, "is not a Linux program"),
         ("k8s/kubelet", FILES["k8s/kubelet"][:-1], "is truncated"),
         ("k8s/kubelet", program("k", stamp="1.34.0"), "mixes versions.*kubelet is 1.34.0"),
-        ("k8s/kubelet", program("k", "arm64", "1.35.8"), "mixes architectures.*kubelet is arm64"),
-        ("k8s/v1.35.7/amd64/kubelet", FILES["k8s/kubelet"], "is version 1.35.8, but is named as 1.35.7"),
-        ("k8s/amd64/kubelet", program("other", stamp="1.35.8"), "differ, but are both kubernetes for amd64"),
+        ("k8s/kubelet", program("k", "arm64", KUBERNETES), "mixes architectures.*kubelet is arm64"),
+        ("k8s/v1.35.7/amd64/kubelet", FILES["k8s/kubelet"], f"is version {KUBERNETES}, but is named as 1.35.7"),
+        ("k8s/amd64/kubelet", program("other", stamp=KUBERNETES), "differ, but are both kubernetes for amd64"),
         ("containerd/runc.amd64", program("runc", "arm64"), "is built for arm64, but is named as amd64"),
         (ETCD, FILES[ETCD][:-4], "is truncated"),
         (ETCD, FILES[ETCD][:-8] + bytes(8), "is corrupt"),

@@ -40,6 +40,7 @@ listener 0.0.0.0:22 users:(("sshd",pid=93,fd=3))
 modules overlay=present
 disk 4096 10000000 8000000 /var/lib
 """
+IP_SETS = ("ip_set", "ip_set_hash_ip", "ip_set_hash_net", "xt_set", "ipt_rpfilter")
 OURS = "claim cluster=id\nclaim node=m\n"
 
 
@@ -118,6 +119,42 @@ def test_kubelet_1_35_needs_cgroup_v2_unless_told_otherwise():
     assert problems("cgroups 1", **new, overrides={"kubelet": {"failCgroupV1": False}}) == []
     assert problems("cgroups 1", versions={})[0].startswith("warning cgroups")
     assert "cgroup_enable=memory" in problems("", without="controller memory\n")[0]
+
+
+@pytest.mark.parametrize(
+    ("network", "modules"),
+    [
+        ({}, {"ipip", *IP_SETS}),
+        ({"encapsulation": "vxlan"}, {"vxlan", *IP_SETS}),
+        ({"encapsulation": "none", "proxyMode": "nftables"}, set()),
+        ({"cni": "flannel"}, {"vxlan"}),
+        ({"cni": "flannel", "encapsulation": "ipip"}, {"ipip"}),
+        ({"cni": "bridge"}, set()),
+        ({"cni": "none"}, set()),
+    ],
+)
+def test_the_kernel_is_asked_for_what_the_network_needs(network, modules):
+    assert set(requirements(config(network=network), None).network_modules) == modules
+
+
+def test_a_kernel_without_ipip_is_pointed_to_vxlan():
+    (found,) = problems("modules ipip=absent")
+    assert found.startswith("error kernel") and "calico needs ipip" in found and "encapsulation to vxlan" in found
+    assert problems("modules ipip=loadable") == []
+
+
+def test_calico_3_31_needs_x86_64_v2():
+    kvm64 = "features fpu sse sse2 lm pni cx16 hypervisor lahf_lm"
+    assert "lacks popcnt, sse4_1, sse4_2, ssse3" in problems(kvm64)[0]
+    assert problems(f"{kvm64} popcnt sse4_1 sse4_2 ssse3") == []
+    assert problems(kvm64, versions={"calico": "3.30"}) == problems(kvm64, network={"cni": "flannel"}) == []
+    assert problems("machine aarch64") == []
+
+
+def test_the_networks_needs_do_not_make_a_cluster_from_0_1_visit_every_host():
+    now = requirements(config(), None)
+    assert now.asks_the_same(now.model_copy(update={"network_modules": [], "processor_level": None}))
+    assert not now.asks_the_same(now.model_copy(update={"processor_level": 1}))
 
 
 def test_a_port_that_was_moved_is_no_problem():

@@ -14,6 +14,8 @@ BASE_TOOLS = ["sha256sum", "base64", "getent", "timeout"]
 _SUPPORTED = "Debian 12+, Ubuntu 22.04+ or the RHEL family 8+"
 _OLDEST = {"debian": (12,), "ubuntu": (22, 4), **dict.fromkeys(("rhel", "centos", "rocky", "almalinux", "ol"), (8,))}
 _OLDEST_SYSTEMD = 239
+# What x86-64-v2 adds. The kernel calls SSE3 pni.
+_X86_64_V2 = ("cx16", "lahf_lm", "popcnt", "pni", "sse4_1", "sse4_2", "ssse3")
 _CONTROLLERS = ("cpu", "memory", "pids")
 # In MiB: below the first a node cannot run, and below the second it has little room for pods.
 _MASTER_MEMORY, _WORKER_MEMORY, _DISK = (700, 1700), (200, 900), (500, 5000)
@@ -45,6 +47,11 @@ def processor(facts: Facts, needs: Requirements) -> Iterator[Finding]:
     if needs.assets and facts.architecture not in needs.assets:
         cause = f"the host is {facts.architecture}, and the assets are for {', '.join(needs.assets)}"
         yield "architecture", cause, "add it to downloads.architectures and run 'kubewright assets fetch'", "error"
+    lacking = [name for name in _X86_64_V2 if name not in facts.features.split()]
+    if needs.processor_level == 2 and facts.architecture == "amd64" and facts.features and lacking:
+        cause = f"Calico 3.31 and later need an x86-64-v2 processor, and this one lacks {', '.join(lacking)}"
+        fix = "give the virtual machine the CPU type 'host' or 'x86-64-v2', or use Calico 3.30 or flannel"
+        yield "processor", cause, fix, "error"
 
 
 def cgroups(facts: Facts, node: Candidate, needs: Requirements) -> Iterator[Finding]:
@@ -65,8 +72,12 @@ def kernel(facts: Facts, needs: Requirements) -> Iterator[Finding]:
     if absent := [name for name, state in facts.modules.items() if state == "absent"]:
         cause = f"kernel {facts.kernel} has {', '.join(absent)} neither built in nor as a module"
         fix = "install its modules (linux-modules-extra, kernel-modules-extra), or reboot if the kernel was upgraded"
+        if for_network := [name for name in absent if name in needs.network_modules]:
+            cause += f"; {needs.cni} needs {', '.join(for_network)}"
+        if absent == ["ipip"]:
+            fix = f"for a new cluster, set network.encapsulation to vxlan; or {fix}"
         yield "kernel", cause, fix, "error"
-    if loadable := [name for name, state in facts.modules.items() if state == "loadable"]:
+    if loadable := [name for name in needs.modules if facts.modules.get(name) == "loadable"]:
         yield "kernel", f"modules not loaded: {', '.join(loadable)}", f"{_BY_ITSELF} loads them", "note"
     if needs.proxy_mode == "nftables" and _version(facts.kernel) < (5, 13):
         cause = f"proxyMode nftables needs kernel 5.13, and the host has {facts.kernel}"

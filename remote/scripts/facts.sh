@@ -16,6 +16,7 @@ facts() {
 
 resources() {
     sed -n 's/^MemTotal: *\([0-9]*\).*/memory \1/p' /proc/meminfo
+    sed -n '/^flags/{s/^[^:]*: */features /p;q}' /proc/cpuinfo
     each /proc/swaps | sed -n '2,$s/^\([^ ]*\).*/swap \1/p'
     if [ -e /sys/fs/cgroup/cgroup.controllers ]; then
         echo cgroups 2
@@ -47,14 +48,18 @@ network() {
 
 # modprobe knows nothing of what is built in where the kernel's module folder is absent.
 in_kernel() {
+    option=$1
     case $1 in
+    ipip) option=NET_IPIP ;;
+    xt_set) option=NETFILTER_XT_SET ;;
+    ipt_rpfilter) option=IP_NF_MATCH_RPFILTER ;;
     overlay) ! grep -qw overlay /proc/filesystems || return 0 ;;
     br_netfilter) [ ! -e /proc/sys/net/bridge/bridge-nf-call-iptables ] || return 0 ;;
     nf_conntrack) [ ! -e /proc/sys/net/netfilter/nf_conntrack_max ] || return 0 ;;
     esac
     [ ! -d "/sys/module/$1" ] || return 0
     ! grep -qs "/$1\.ko" "/lib/modules/$(uname -r)/modules.builtin" || return 0
-    { gzip -dc /proc/config.gz || cat "/boot/config-$(uname -r)"; } 2>/dev/null | grep -qix "CONFIG_$1=y"
+    { gzip -dc /proc/config.gz || cat "/boot/config-$(uname -r)"; } 2>/dev/null | grep -qix "CONFIG_$option=y"
 }
 
 modules() {

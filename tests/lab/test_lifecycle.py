@@ -333,7 +333,7 @@ def test_a_version_step_that_the_running_cluster_cannot_take_is_refused(stack):
     (archive,), running = (stack.dir / "assets/etcd").iterdir(), stack.processes("n1")
     older = archive.rename(archive.with_name(re.sub(r"v[\d.]+", "v3.4.0", archive.name)))
     try:
-        assert re.search(r"etcd cannot go from 3\.[56]\.\d+ to 3\.4\.0", stack.up(fails=True))
+        assert re.search(r"etcd cannot go from 3\.[5-9]\.\d+ to 3\.4\.0", stack.up(fails=True))
     finally:
         older.rename(archive)
     assert stack.restarted(running) == set()
