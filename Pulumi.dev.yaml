@@ -8,10 +8,11 @@ config:
 
     # The default is the version that the assets hold. Quote it, or Pulumi reads 1.30 as 1.3.
     # versions:
-    #   kubernetes: "1.34.3"
+    #   kubernetes: "1.35"
 
     network:
       cni: calico # or flannel, bridge (hosts on one network segment; needs no image) or none
+      encapsulation: vxlan # for calico and flannel
       podCidr: 10.244.0.0/16
       serviceCidr: 10.96.0.0/12
 

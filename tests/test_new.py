@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kubewright.lab.scaffold import project_name, workflow_files, write_missing
+from kubewright.lab.scaffold import project_name, template, workflow_files, write_missing
+from kubewright.model.networking import Network
+from kubewright.model.reading import parse_config
 
 
 def kubewright(*arguments):
@@ -32,6 +34,15 @@ def test_the_example_is_valid(tmp_path):
     write_missing(tmp_path)
     done = kubewright("validate", "-f", tmp_path / "cluster.yaml")
     assert done.returncode == 0, done.stderr
+
+
+def test_every_example_gives_the_same_network():
+    checkout = Path(__file__).parents[1]
+    readme = (checkout / "README.md").read_text(encoding="utf-8").partition("```yaml")[2].partition("```")[0]
+    stack = yaml.safe_load((checkout / "Pulumi.dev.yaml").read_text())["config"]["kubewright:cluster"]
+    for example in (yaml.safe_load(readme), yaml.safe_load(template("example.yaml")), stack):
+        assert parse_config(example).network.model_dump() == Network(cni="calico", encapsulation="vxlan").model_dump()
+    assert (Network().cni, Network().tunnel) == ("calico", "ipip")
 
 
 def test_refuses_to_overwrite_and_writes_nothing(tmp_path):

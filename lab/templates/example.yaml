@@ -6,10 +6,11 @@ assets: ./assets
 
 # The default is the version that the assets hold.
 # versions:
-#   kubernetes: "1.34.3"
+#   kubernetes: "1.35"
 
 network:
-  cni: bridge # calico, flannel, bridge (hosts on one network segment; needs no image) or none
+  cni: calico # or flannel, bridge (hosts on one network segment; needs no image) or none
+  encapsulation: vxlan # for calico and flannel; it needs UDP port 4789 (flannel: 8472) between the hosts
   podCidr: 10.244.0.0/16
   serviceCidr: 10.96.0.0/12
 
