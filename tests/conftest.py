@@ -9,7 +9,7 @@ import pytest
 
 TESTS = Path(__file__).parent
 # These run only when named, as each one's make target does.
-collect_ignore = ["current", "lab/day_two", "lab/ha", "lab/join", "vm"]
+collect_ignore = ["current", "lab/calico", "lab/day_two", "lab/ha", "lab/join", "vm"]
 # They share the lab tests' support modules.
 sys.path.append(str(TESTS / "lab"))
 

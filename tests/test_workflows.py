@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -33,6 +34,7 @@ def test_actionlint_finds_nothing(project):
     shellcheck = shutil.which("shellcheck", path=os.pathsep.join([f"{sys.prefix}/bin", os.environ["PATH"]]))
     files = sorted(project.glob(".github/workflows/*.yml"))
     assert len(files) == 3
+    files += sorted(Path(__file__).parents[1].glob(".github/workflows/*.yml"))
     done = subprocess.run([program, "-shellcheck", shellcheck, *files], cwd=project, capture_output=True, text=True)
     assert (done.returncode, done.stdout + done.stderr) == (0, "")
 

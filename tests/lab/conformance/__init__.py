@@ -1,0 +1,1 @@
+"""Upstream's conformance suite against a lab cluster: `make conformance`."""
