@@ -11,7 +11,10 @@ def ginkgo(**states):
 
 def test_a_test_that_did_not_pass_has_failed_unless_a_lack_is_stated():
     names = report.chosen(ginkgo(a="passed", b="passed", c="passed", d="passed", e="passed", other="skipped"))
-    found = report.summary(names, ginkgo(a="passed", b="failed", c="skipped", d="skipped"), {"[sig] d": "no GPU"})
+    ran = ginkgo(a="passed", b="failed", c="skipped", d="skipped")
+    ran[0]["SpecReports"][3]["Failure"] = {"Message": "no GPU"}
+    found = report.summary(names, ran, {"b$": "no image"})
     assert (found["passed"], found["notRun"]) == (["[sig] a"], ["[sig] d"])
     assert found["failed"] == ["[sig] b", "[sig] c", "[sig] e"]
+    assert report.summary(names, ran, {"c$": "no image"})["notRun"] == ["[sig] c", "[sig] d"]
     assert found["reasons"]["[sig] d"] == "no GPU"

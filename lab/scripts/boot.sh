@@ -47,5 +47,8 @@ stand_in /proc/sys/kernel/random/boot_id "$(cat /proc/sys/kernel/random/uuid)"
 # A new network namespace copies this from the machine; a real host boots with it off.
 echo 0 >/proc/sys/net/ipv4/ip_forward
 
+# As systemd does on a real host. Each mount is a file system of its own.
+[ ! -d /sys/fs/bpf ] || mount -t bpf -o nosuid,nodev,noexec,mode=700 bpf /sys/fs/bpf
+
 mount --make-rshared /
 exec /lib/systemd/systemd

@@ -45,7 +45,8 @@ class TestUpgrades:
     """Three masters and a worker go up a minor at a time, and then to etcd 3.7. The tests run in order."""
 
     @pytest.fixture(scope="class")
-    def stack(self):
+    @classmethod
+    def stack(cls):
         with Lab.temporary(nodes=4, masters=3, programs=tools.together(tools.CURRENT)) as lab:
             stack = Stack(lab)
             overrides = stack.config["overrides"]

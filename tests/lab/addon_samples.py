@@ -64,7 +64,7 @@ def write_files(folder, files):
 def build_image(path, reference, build):
     # Unlinked first: the assets may be hard links into the lab's cache.
     path.unlink(missing_ok=True)
-    write_image(path, reference, {**images._shell(), "build": build.encode()}, {"Cmd": ["sh"]})
+    write_image(path, reference, {**images.shell(), "build": build.encode()}, {"Cmd": ["sh"]})
 
 
 def item(api, kind, name, **body):

@@ -53,6 +53,7 @@ def test_a_config_and_a_key_from_windows_read_as_typed(stack):
     lab.exec("n3", "chpasswd", input="root:no\n")
     text = f"""
         versions: {{kubernetes: 1.30}}
+        network: {{encapsulation: vxlan}}
         masters: [{{name: n1, host: {lab.address("n1")}, ssh: {{user: root, privateKeyPath: key.txt}}}}]
         workers:
           - {{name: n2, host: {lab.address("n2")}, ssh: {{user: root, password: 0123}}}}

@@ -24,7 +24,15 @@ echo '# in memory'; find /run /sys/fs/bpf -iname '*cali*' -o -name nodeagent -o 
 
 
 def snapshot(stack, node):
-    return stack.snapshot(node) + stack.sh(node, MORE).splitlines()
+    return {*stack.snapshot(node), *stack.sh(node, MORE).splitlines()}
+
+
+def assert_as_it_was(stack, node):
+    differences = snapshot(stack, node) ^ stack.bare[node]
+    # Installing a package leaves the package manager's logs.
+    assert not "\n".join(
+        sorted(line for line in differences if not line.startswith(("/var/log/apt/", "/var/log/dpkg")))
+    )
 
 
 def add_calico(stack):
@@ -50,6 +58,9 @@ def stack(make_lab):
     stack = Stack(make_lab(nodes=3, kubernetes=version))
     stack.set(network=yaml.safe_load(scaffold.template("example.yaml"))["network"], workers=[stack.node("n2")])
     add_calico(stack)
+    for node in stack.lab.nodes:
+        # A host with a kernel of its own has it. Here containerd would make it, for Calico's pod.
+        stack.sh(node, "mkdir /lib/modules")
     stack.bare = {node: snapshot(stack, node) for node in stack.lab.nodes}
     stack.up()
     return stack
@@ -119,7 +130,7 @@ def test_a_removed_worker_is_as_it_was_and_the_others_forget_it(stack):
     assert stack.lab.address("n3") in stack.sh("n1", "bridge fdb show dev vxlan.calico")
     stack.set(workers=[stack.node("n2")])
     stack.up()
-    assert snapshot(stack, "n3") == stack.bare["n3"]
+    assert_as_it_was(stack, "n3")
     until(lambda: stack.lab.address("n3") not in stack.sh("n1", "bridge fdb show dev vxlan.calico"))
     assert_policy_holds(stack)
 
@@ -128,4 +139,4 @@ def test_destroy_leaves_nothing(stack):
     assert "/run/calico/cgroup" in stack.sh("n2", "cat /proc/self/mountinfo")
     stack.destroy()
     for node in stack.lab.nodes:
-        assert snapshot(stack, node) == stack.bare[node]
+        assert_as_it_was(stack, node)

@@ -27,7 +27,8 @@ def run(output, focus, processes):
         stack = Stack(lab)
         stack.up()
         stack.run("kubewright", "kubeconfig", "--merge")
-        command = ginkgo(output, focus, f"--procs={processes}", "--timeout=3h")
+        skipped = [f"--skip={pattern}" for pattern in images.LACKS]
+        command = ginkgo(output, focus, f"--procs={processes}", "--timeout=3h", *skipped)
         subprocess.run(lab.run_command([*command, "--provider=skeleton"]), env=lab.environment(), cwd=lab.dir)
 
 
@@ -49,7 +50,7 @@ def main():
         sys.exit(f"No conformance test's name matches {options.focus!r}.")
     started = time.monotonic()
     run(details, options.focus, options.processes)
-    found = report.summary(names, json.loads(details.read_text()), {})
+    found = report.summary(names, json.loads(details.read_text()), images.LACKS)
     about = {"kubernetes": suite.VERSION, "seconds": round(time.monotonic() - started)}
     result.write_text(json.dumps(about | found, indent=2) + "\n")
     print(f"{len(found['passed'])} passed, {len(found['failed'])} failed, {len(found['notRun'])} not run: {result}")

@@ -19,6 +19,12 @@ _CLIENTS = {"nc": "nc.openbsd"} | {name: name for name in ("bash", "curl", "dig"
 _NGINX = b"""user root; pid /tmp/nginx.pid; error_log stderr; events {}
 http { access_log /dev/stdout; server { listen 80; root /usr/share/nginx/html; } }
 """
+LACKS = {
+    r"\[sig-node\] (ConfigMap|Secrets) should be consumable (via the environment|as environment .* prefixes)": (
+        "it needs upstream's busybox: the shell of Debian's drops variables with names such as data-1"
+    ),
+}
+"""The tests that these images cannot serve, by a pattern of their names, each with the reason."""
 
 
 def archives():

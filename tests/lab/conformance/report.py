@@ -1,5 +1,7 @@
 """From ginkgo's reports to the lists in build/conformance.json."""
 
+import re
+
 
 def specs(report):
     """By name, those in a ginkgo JSON report that its filters chose."""
@@ -12,17 +14,15 @@ def chosen(dry_run):
 
 
 def summary(names, report, lacks):
-    """`lacks` gives the reason for each test that cannot run here. Any other that did not pass has failed."""
+    """A test is not run only for a lack that it or `lacks` states. Any other that did not pass has failed."""
     ran = specs(report)
     result = {"passed": [], "failed": [], "notRun": [], "reasons": {}}
     for name in names:
         spec = ran.get(name, {})
-        if spec.get("State") == "passed":
-            result["passed"].append(name)
-        elif name in lacks:
-            result["notRun"].append(name)
-            result["reasons"][name] = lacks[name]
-        else:
-            result["failed"].append(name)
-            result["reasons"][name] = spec.get("Failure", {}).get("Message", "it was never started")[:2000]
+        state, reason = spec.get("State"), spec.get("Failure", {}).get("Message", "")
+        reason = next((said for pattern, said in lacks.items() if re.search(pattern, name)), reason)
+        outcome = "passed" if state == "passed" else "notRun" if state == "skipped" and reason else "failed"
+        result[outcome].append(name)
+        if outcome != "passed":
+            result["reasons"][name] = reason[:2000] or "it was never started"
     return result
