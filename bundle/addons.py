@@ -13,6 +13,7 @@ from kubewright.model.addons import Addon
 from kubewright.model.config import ClusterConfig
 from kubewright.model.documents import read_objects
 from kubewright.model.errors import InputError
+from kubewright.model.marks import derive
 from kubewright.model.objects import CRD, Object, images_of, key
 from kubewright.model.reading import read_text
 
@@ -28,18 +29,26 @@ _INSTALL_HOOKS = {"pre-install", "post-install", "pre-upgrade", "post-upgrade", 
 
 
 def load_addons(config: ClusterConfig, kubernetes: str) -> dict[str, list[Object]]:
-    loaded, holders = {}, dict[str, str]()
-    for name, addon in sorted(config.addons.items()):
+    holders: dict[str, str] = {}
+    return {name: load_addon(name, addon, kubernetes, holders) for name, addon in sorted(config.addons.items())}
+
+
+def load_addon(name: str, addon: Addon, kubernetes: str, holders: dict[str, str]) -> list[Object]:
+    """`holders` has the add-on that each object loaded so far belongs to, and gets this one's."""
+
+    def load() -> list[Object]:
         try:
-            loaded[name] = _load(name, addon, kubernetes)
-            for item in loaded[name]:
+            objects = _load(name, addon, kubernetes)
+            for item in objects:
                 if holder := holders.get(key(item)):
                     where = "twice" if holder == name else f"in {holder} too"
                     raise InputError(f"{key(item)} is defined {where}. Keep one of them.")
                 holders[key(item)] = name
         except InputError as error:
             raise InputError(f"addons.{name}: {error}") from None
-    return loaded
+        return objects
+
+    return derive(load)
 
 
 def _load(name: str, addon: Addon, kubernetes: str) -> list[Object]:

@@ -99,7 +99,7 @@ def _served(relative: str, entry: Entry, config: ClusterConfig) -> str | None:
 
 def _mirrored(need: needs.Need, architecture: str, config: ClusterConfig, offline: bool) -> str | None:
     reference = images.parse(need.name)
-    own = config.images.registries.keys() | {(config.image_repository or "").partition("/")[0]}
+    own = config.images.by_host.keys() | {(config.image_repository or "").partition("/")[0]}
     own |= {images.parse(target).registry for target in config.images.overrides.values()}
     causes = []
     if reference.registry not in own:

@@ -71,7 +71,7 @@ class Image:
 
 def endpoints(registry: str, config: ClusterConfig) -> list[Endpoint]:
     """A registry's mirrors if it has any, and only those: a site that sets one wants no traffic to go past it."""
-    settings = config.images.registries.get(registry, Registry())
+    settings = config.images.by_host.get(registry, Registry())
     mirrors = [
         Endpoint(url if "v2" in urlsplit(url).path.split("/") else f"{url}/v2", urlsplit(url).netloc, True)
         for url in settings.mirrors
@@ -82,7 +82,7 @@ def endpoints(registry: str, config: ClusterConfig) -> list[Endpoint]:
 
 @contextmanager
 def connect(endpoint: Endpoint, reference: Reference, config: ClusterConfig) -> Iterator["Repository"]:
-    settings = config.images.registries.get(endpoint.host, Registry())
+    settings = config.images.by_host.get(endpoint.host, Registry())
     with web.session(config, settings.ca_file, settings.insecure) as session:
         yield Repository(session, endpoint, reference, settings)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from kubewright.bundle.entry import MANIFESTS, Entries
 from kubewright.model import catalog, images
 from kubewright.model.config import ClusterConfig
+from kubewright.model.marks import derive
 from kubewright.model.release import ImageArchive, Release
 
 # Each kind of asset that holds programs, to its name in a Release.
@@ -82,6 +83,8 @@ def hand_placed(entries: Entries, kind: str) -> str | None:
 def candidates(held: Iterable[str | None], kind: str, wanted: str | None, usual: Mapping[str, str]) -> list[str]:
     """The held versions that the config could mean. Of several, the one that goes with its Kubernetes wins."""
     found = sorted((one for one in held if one and (not wanted or catalog.matches(one, wanted))), key=catalog.numbers)
+    if (former := catalog.FORMER.get(catalog.minor_of(usual.get("kubernetes", "")), {}).get(kind)) in found:
+        return [str(former)]
     if kind != "kubernetes" and (listed := usual.get(kind)):
         # The catalog may have moved on to a later patch release since these were fetched.
         alike = [one for one in found if catalog.matches(one, catalog.minor_of(listed))]
@@ -201,7 +204,7 @@ def release(chosen: Selection, config: ClusterConfig) -> Release:
     return Release(
         versions={kind: chosen.versions[kind] for kind in ("kubernetes", "etcd", "containerd", "cniPlugins")},
         programs=programs,
-        images=own_images(files, chosen.versions["kubernetes"], config),
+        images=derive(lambda: own_images(files, chosen.versions["kubernetes"], config)),
         archives=tuple(
             ImageArchive(relative, entry.sha256, entry.architectures, entry.images)
             for relative, entry in files.items()

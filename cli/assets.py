@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from kubewright.cli.context import ConfigFile, load_config
+from kubewright.cli.context import ClusterName, ConfigFile, load_config
 from kubewright.model.errors import InputError
 
 app = typer.Typer(help="The programs, manifests and images that a cluster is installed from.", no_args_is_help=True)
@@ -19,11 +19,12 @@ def fetch(
     file: ConfigFile = None,
     no_images: Annotated[bool, typer.Option("--no-images", help="Bundle no more images: the hosts pull them.")] = False,
     parallel: Annotated[int, typer.Option(min=1, max=32, help="How many downloads run at once.")] = 4,
+    cluster: ClusterName = None,
 ) -> None:
     """Download what the config needs, and write assets.lock."""
     from kubewright.bundle import fetching, inventory, lock, progress
 
-    config = load_config(file)
+    config = load_config(file, cluster)
     with progress.display() as reporter:
         fetched = fetching.fetch(config, reporter, images=not no_images, parallel=parallel)
     versions = ", ".join(f"{name} {version}" for name, version in inventory.load_release(config).versions.items())
@@ -36,11 +37,12 @@ def verify(
     file: ConfigFile = None,
     no_images: Annotated[bool, typer.Option("--no-images", help="Do not require images: the hosts pull them.")] = False,
     offline: Annotated[bool, typer.Option("--offline", help="Ask no mirror or file server.")] = False,
+    cluster: ClusterName = None,
 ) -> None:
     """Read every file, and check that nothing the config needs is missing or damaged."""
     from kubewright.bundle import checking
 
-    if problems := checking.verify(load_config(file), check_images=not no_images, offline=offline):
+    if problems := checking.verify(load_config(file, cluster), check_images=not no_images, offline=offline):
         raise InputError.listing(problems)
     print("The assets are sound and complete.")
 
@@ -49,11 +51,12 @@ def verify(
 def render(
     file: ConfigFile = None,
     force: Annotated[bool, typer.Option("--force", help="Also those whose sources have not changed.")] = False,
+    cluster: ClusterName = None,
 ) -> None:
     """Render the add-ons' Helm charts and kustomize folders, to files that you commit."""
     from kubewright.bundle import inventory, rendering
 
-    config = load_config(file)
+    config = load_config(file, cluster)
     notes = rendering.render(config, inventory.load_release(config).versions["kubernetes"], force=force)
     print("\n".join(notes) or "Every add-on is up to date.")
 
@@ -62,22 +65,26 @@ def render(
 def relock(
     file: ConfigFile = None,
     keep_missing: Annotated[bool, typer.Option("--keep-missing", help="Keep the entries of absent files.")] = False,
+    cluster: ClusterName = None,
 ) -> None:
     """Write assets.lock from the files as they are."""
     from kubewright.bundle import checking
 
-    print("\n".join(checking.relock(load_config(file), keep_missing=keep_missing)) or "The lock is up to date.")
+    print(
+        "\n".join(checking.relock(load_config(file, cluster), keep_missing=keep_missing)) or "The lock is up to date."
+    )
 
 
 @app.command()
 def publish(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder that the file server serves.")],
     file: ConfigFile = None,
+    cluster: ClusterName = None,
 ) -> None:
     """Copy the files that hosts download from `downloads.fileServer` into a folder."""
     from kubewright.bundle import publishing
 
-    config = load_config(file)
+    config = load_config(file, cluster)
     written, count = publishing.publish(config, folder)
     print(f"{folder} holds the {count} files that hosts download; {written} of them were written now.")
     print(f"Next: serve it at {config.downloads.file_server or 'a URL, and set downloads.fileServer to that'}.")
@@ -96,6 +103,7 @@ def pack(
     include: Annotated[list[Path] | None, typer.Option(help="Another file or folder of the project.")] = None,
     no_tools: NoTools = False,
     force: Annotated[bool, typer.Option("--force", help="Replace PACK if it exists.")] = False,
+    cluster: ClusterName = None,
 ) -> None:
     """Make one file that holds the project, its assets, kubewright and Pulumi."""
     from kubewright.bundle import installer, packing, progress, project_files
@@ -110,7 +118,7 @@ def pack(
     if not no_tools:
         target = Target(platform or installer.this_platform(), python or installer.this_python())
         tools = packing.Tools(target, packages or (), wheels, pulumi, pulumi_version)
-    config = load_config(file)
+    config = load_config(file, cluster)
     try:
         project = project_files.gather(config, file, include or (), scaffold.project_files(project_files.root_of(file)))
         with progress.display() as reporter:

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from kubewright.cli.context import ClusterName
 from kubewright.cli.running import run_pulumi
-from kubewright.cli.stack import ClusterName, Deployed, ask_pulumi, stack_resources
+from kubewright.cli.stack import Deployed, ask_pulumi, stack_resources
 from kubewright.model.errors import InputError, KubewrightError, NodeError
 from kubewright.model.reading.project import project_settings, stack_settings
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,14 +10,16 @@ from typing import Annotated, Any
 
 import typer
 
+from kubewright.cli.own_program import config_of_program
 from kubewright.cli.running import capture_pulumi, find_pulumi
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError, KubewrightError
 from kubewright.model.preview import mapping
-from kubewright.model.reading import load_stack
+from kubewright.model.reading import Document, load_stack, read_text
 from kubewright.model.reading.loading import CLUSTER_KEY, DEFAULT_FILE, FILE_KEY, file_layer, load_layers
 from kubewright.model.reading.project import find_project_file, project_settings
-from kubewright.model.reading.stackfile import is_stack_file, load_stack_file
+from kubewright.model.reading.secrecy import with_secrets_marked
+from kubewright.model.reading.stackfile import encrypted_keys, is_stack_file, load_stack_file
 
 ConfigFile = Annotated[
     Path | None,
@@ -25,9 +28,10 @@ ConfigFile = Annotated[
         "--file",
         metavar="FILE",
         readable=False,
-        help="The config file. Default: the selected stack's config, else ./cluster.yaml.",
+        help="The config file. Default: the selected stack's config, else ./cluster.yaml, else the program's.",
     ),
 ]
+ClusterName = Annotated[str | None, typer.Option("--cluster", help="Which one, where the program declares several.")]
 
 _PULUMI_SECONDS = 120
 
@@ -36,14 +40,17 @@ class _NoStack(Exception):
     """There is no stack to ask about, as opposed to a stack whose config cannot be read."""
 
 
-def load_config(file: Path | None, *, opaque_secrets: bool = False) -> ClusterConfig:
-    """`opaque_secrets` lets `file` be a stack file with encrypted values: the result is then only fit for checking."""
+def load_config(file: Path | None, cluster: str | None = None, *, opaque_secrets: bool = False) -> ClusterConfig:
+    """With `opaque_secrets`, values that a stack's file holds encrypted are taken as unknown, for checking `file`."""
     if file is not None:
         document = file_layer(file)
         if is_stack_file(document):
             return load_stack_file(document, file.parent, opaque_secrets=opaque_secrets)
-        return load_layers([document], file.parent.as_posix())
+        secrets = encrypted_keys(file) if opaque_secrets else None
+        return load_layers([document, Document(CLUSTER_KEY, secrets)], file.parent.as_posix())
     project_file, project = find_project_file(), project_settings()
+    if project_file and _is_own_program(project) and not Path(DEFAULT_FILE).exists():
+        return config_of_program(cluster, has_stack=_selected_stack(project) is not None)
     if project_file and (configured := _files_with_our_keys(project_file, project)):
         try:
             return load_stack(*_stack_values(project))
@@ -60,6 +67,22 @@ def load_config(file: Path | None, *, opaque_secrets: bool = False) -> ClusterCo
             "  Next: name a config with -f FILE, or make a project with `kubewright new DIR`"
         )
     return load_stack(None, None)
+
+
+def is_stock_program() -> bool:
+    main = Path("__main__.py")
+    return main.is_file() and bool(re.search(r"from kubewright\.components import .*\brun\b", read_text(main)))
+
+
+def _is_own_program(project: dict[str, Any]) -> bool:
+    return "main" in project or (Path("__main__.py").exists() and not is_stock_program())
+
+
+def _selected_stack(project: dict[str, Any]) -> str | None:
+    if not has_backend(project):
+        return None
+    done = capture_pulumi("stack", "--show-name", timeout=_PULUMI_SECONDS)
+    return None if done.returncode else done.stdout.strip().rpartition("/")[2]
 
 
 def _files_with_our_keys(project_file: Path, project: dict[str, Any]) -> list[Path]:
@@ -96,7 +119,10 @@ def _stack_values(project: dict[str, Any]) -> tuple[Any, str | None]:
         raise InputError(f"Pulumi cannot read the stack's config: {said}\n  Next: mend that, or name a file with -f")
     cluster = settings.get(CLUSTER_KEY, {})
     value = cluster.get("objectValue", cluster.get("value"))
-    return _from_json(value) if isinstance(value, str) else value, settings.get(FILE_KEY, {}).get("value")
+    value = _from_json(value) if isinstance(value, str) else value
+    if cluster.get("secret"):
+        value = with_secrets_marked(value, _selected_stack(project) or "")
+    return value, settings.get(FILE_KEY, {}).get("value")
 
 
 def has_backend(project: dict[str, Any]) -> bool:

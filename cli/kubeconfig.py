@@ -10,7 +10,8 @@ from typing import Annotated, Any
 import typer
 import yaml
 
-from kubewright.cli.stack import ClusterName, Deployed
+from kubewright.cli.context import ClusterName
+from kubewright.cli.stack import Deployed
 from kubewright.model.errors import InputError
 from kubewright.model.reading import read_text
 from kubewright.model.render.text import to_yaml

@@ -1,6 +1,7 @@
 """The command's entry point: lists the verbs and turns errors into messages and exit codes."""
 
 import sys
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +33,6 @@ from kubewright.model.errors import InputError, KubewrightError
 app = typer.Typer(
     help="Upstream Kubernetes on your own Linux hosts, as a Pulumi stack.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
 )
 app.command()(project.new)
@@ -63,10 +63,19 @@ app.add_typer(lab.app, name="lab")
 _TAKE_A_FILE = ("precheck", "init", "add-node", "remove-node", "reset", "validate")
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"kubewright {metadata.version('kubewright')}")
+        raise typer.Exit
+
+
 @app.callback()
 def before_the_verb(
     context: typer.Context,
     file: Annotated[Path | None, typer.Option("-f", "--file", readable=False, hidden=True)] = None,
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
 ) -> None:
     verb = str(context.invoked_subcommand)
     if file and verb not in _TAKE_A_FILE:

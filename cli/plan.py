@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
+from kubewright.cli.own_program import read_preview
 from kubewright.cli.running import capture_pulumi
 from kubewright.cli.stack import ask_pulumi
 from kubewright.model.errors import InputError, KubewrightError
 from kubewright.model.plan import Plan
 from kubewright.model.plan_text import as_markdown, as_text
 from kubewright.model.planning import make_plan
-from kubewright.model.preview import Preview
 from kubewright.providers.session import is_abandoned
 
 CHANGES = 3
@@ -52,12 +52,7 @@ def current_plan(*, refresh: bool = False) -> Plan:
     # Said either way, since a project's own options could ask for a refresh, and so for SSH.
     flags = ["--json", "--show-sames", f"--refresh={str(refresh).lower()}", "--parallel", "64"]
     done = capture_pulumi("preview", *flags, runs_program=True)
-    try:
-        # Some versions of Pulumi print a line or two around the document.
-        digest, _ = json.JSONDecoder().raw_decode(done.stdout, max(f"\n{done.stdout}".find("\n{"), 0))
-        preview = Preview.read(digest)
-    except ValueError:
-        preview = None
+    preview = read_preview(done.stdout)
     if preview is None or (done.returncode and not preview.errors):
         said = done.stderr.strip().removeprefix("error: ") or f"it exited with {done.returncode}, and gave no reason"
         raise KubewrightError(f"pulumi preview: {said}\n  Next: mend that; 'pulumi preview' may say more")

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kubewright.cli import workspace
-from kubewright.cli.context import ConfigFile, load_config
+from kubewright.cli.context import ClusterName, ConfigFile, load_config
 from kubewright.cli.stack import Deployed
 from kubewright.cli.verbs import with_assets_here
 from kubewright.model.compatibility import misfits
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError, NodeError
+from kubewright.model.marks import Unknown, track
+from kubewright.model.nodes import Node
 
 if TYPE_CHECKING:
     from kubewright.model.checks import Problem
@@ -31,11 +33,12 @@ def precheck(
     fix: Annotated[
         bool, typer.Option("--fix", help="Also install packages, turn swap off, load modules and set sysctls.")
     ] = False,
+    cluster: ClusterName = None,
 ) -> None:
     """Check every host, changing nothing. Exits 1 if a problem would stop `up`."""
-    config = with_assets_here(load_config(file))
-    deployed = Deployed.find(config.name, any_name=True) if workspace.has_stack() else None
-    problems = asyncio.run(_examine(config, deployed, fix))
+    config, later = _without_unknown_nodes(with_assets_here(load_config(file, cluster)))
+    deployed = Deployed.find(cluster or config.name, any_name=True) if workspace.has_stack() else None
+    problems = asyncio.run(_examine(config, deployed, fix)) + later
     errors = sum(problem.level == "error" for problem in problems)
     if as_json:
         report = {"ok": not errors, "nodes": [node.name for node in config.nodes], "problems": [*map(asdict, problems)]}
@@ -43,8 +46,22 @@ def precheck(
     else:
         _print_table(problems)
         verdict = f"{errors} of these must be mended first" if errors else "nothing stands in the way"
-        print(f"Checked {len(config.nodes)} host{'s' * (len(config.nodes) > 1)}: {verdict}.")
+        print(f"Checked {len(config.nodes)} host{'s' * (len(config.nodes) != 1)}: {verdict}.")
     raise typer.Exit(1 if errors else 0)
+
+
+def _without_unknown_nodes(config: ClusterConfig) -> tuple[ClusterConfig, list["Problem"]]:
+    """A program's VM has no address until it is made."""
+    from kubewright.model.checks import Problem
+
+    def is_known(node: Node) -> bool:
+        return not isinstance(track(lambda: [config.connection(node).dump(), node.addresses]), Unknown)
+
+    cause, fix = "it was not checked: its address or login is not known yet", "none needed: 'up' checks it"
+    later = [Problem(node.name, "host", cause, fix, "warning") for node in config.nodes if not is_known(node)]
+    return config.replace(
+        masters=[*filter(is_known, config.masters)], workers=[*filter(is_known, config.workers)]
+    ), later
 
 
 async def _examine(config: ClusterConfig, deployed: Deployed | None, fix: bool) -> list["Problem"]:

@@ -22,11 +22,14 @@ def pulumi_command() -> str:
 
 
 def capture_pulumi(
-    *arguments: str, runs_program: bool = False, timeout: float | None = None
+    *arguments: str,
+    runs_program: bool = False,
+    timeout: float | None = None,
+    environment: Mapping[str, str] | None = None,
 ) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         [pulumi_command(), *arguments, "--non-interactive"],
-        env=for_program() if runs_program else os.environ | QUIET,
+        env={**(for_program() if runs_program else os.environ | QUIET), **(environment or {})},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from kubewright.cli.stack import ClusterName, Deployed
+from kubewright.cli.context import ClusterName
+from kubewright.cli.stack import Deployed
 from kubewright.model.errors import InputError
 from kubewright.model.joining import is_name
 

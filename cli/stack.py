@@ -3,9 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from kubewright.cli.context import has_backend
 from kubewright.cli.running import capture_pulumi
@@ -18,7 +16,6 @@ if TYPE_CHECKING:
     from kubewright.remote.api import Api
     from kubewright.remote.etcd import Member
 
-ClusterName = Annotated[str | None, typer.Option("--cluster", help="Which one, where the program declares several.")]
 _CLUSTER_TYPE = "kubewright:index:Cluster"
 _SECRET = "4dabf18193072939515e22adb298388d"
 
@@ -65,7 +62,8 @@ class Deployed:
         root = clusters[name or next(iter(clusters))]
         family, members = {root["urn"]}, []
         for resource in resources:
-            if resource.get("parent") in family:
+            # A worker or an add-on of the program's own is not below its cluster, but has its provider.
+            if resource.get("parent") in family or resource.get("provider", "").rpartition("::")[0] in family:
                 family.add(resource["urn"])
                 members.append(resource)
         return cls(root.get("outputs", {}), members)

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from kubewright.cli.stack import ClusterName, Deployed
+from kubewright.cli.context import ClusterName
+from kubewright.cli.stack import Deployed
 
 _UNKNOWN = dict.fromkeys(["ready", "kubelet", "runtime", "pool"])
 _SELF_JOINED: dict[str, Any] = {"role": "self-joined", "units": {}}

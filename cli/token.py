@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kubewright.cli.stack import ClusterName, Deployed
+from kubewright.cli.context import ClusterName
+from kubewright.cli.stack import Deployed
 from kubewright.cli.status import table
 from kubewright.model.errors import InputError, KubewrightError
 from kubewright.model.fields import seconds

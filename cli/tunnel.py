@@ -9,8 +9,9 @@ from typing import Annotated
 import typer
 import yaml
 
+from kubewright.cli.context import ClusterName
 from kubewright.cli.kubeconfig import merge_into
-from kubewright.cli.stack import ClusterName, Deployed
+from kubewright.cli.stack import Deployed
 from kubewright.model.render.blueprint import url
 from kubewright.model.render.text import to_yaml
 

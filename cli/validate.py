@@ -3,17 +3,20 @@
 import json
 import re
 import sys
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
 from pydantic import SecretStr
 
-from kubewright.cli.context import ConfigFile, load_config
+from kubewright.cli.context import ClusterName, ConfigFile, load_config
 from kubewright.model import compatibility, rules
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError
+from kubewright.model.marks import NotKnownYet, Secret, Unknown
+from kubewright.model.section import Section
 
-_MASK = "********"
+_MASK, _UNKNOWN = "********", "(not known yet)"
 _LOGIN_IN_URL = re.compile(r"(?<=://)\S*@")
 # Overrides and flags are free-form, so only a key's name says that it holds a credential, as a registry's login does.
 _FREE_FORM = ("overrides", "extraArgs")
@@ -25,10 +28,14 @@ def validate(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print it with defaults filled in and secrets masked.")
     ] = False,
+    cluster: ClusterName = None,
 ) -> None:
     """Check a config. Needs no hosts and no assets."""
-    config = load_config(file, opaque_secrets=True)
-    versions = {name: config.versions.of(name) for name in ("kubernetes", "containerd", config.network.cni)}
+    config = load_config(file, cluster, opaque_secrets=True)
+    versions = {}
+    for name in ("kubernetes", "containerd", config.network.cni):
+        with suppress(NotKnownYet):
+            versions[name] = config.versions.of(name)
     if refused := [f"versions: {cause}\n  Next: {advice}" for cause, advice in compatibility.misfits(versions)]:
         raise InputError.listing(refused)
     for warning in [*rules.warnings(config), *compatibility.cautions(versions)]:
@@ -54,15 +61,25 @@ def schema() -> None:
 
 
 def normalised(config: ClusterConfig) -> Any:
-    data = config.model_dump()
+    data = _plain(config)
     for node, entry in zip(config.nodes, [*data["masters"], *data["workers"]], strict=True):
-        entry["address"] = ",".join(node.addresses)
+        entry["address"] = _plain(node.stored("address") or node.stored("host"))
         # A default here would read as a change to the cluster's setting.
-        entry["ssh"] = node.ssh.model_dump(exclude_unset=True)
+        entry["ssh"] = _plain(node.ssh, defaults=False)
     for file in data["extraFiles"]:
         if file["secret"] and file["content"] is not None:
             file["content"] = _MASK
     return _masked(data, "", False)
+
+
+def _plain(value: Any, *, defaults: bool = True) -> Any:
+    if isinstance(value, Section):
+        value = value.as_data(defaults=defaults)
+    if isinstance(value, dict):
+        return {key: _plain(item, defaults=defaults) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item, defaults=defaults) for item in value]
+    return _MASK if isinstance(value, Secret) else _UNKNOWN if isinstance(value, Unknown) else value
 
 
 def _masked(value: Any, key: str, free_form: bool) -> Any:

@@ -11,9 +11,9 @@ import typer
 
 from kubewright.bundle.atomic import replacing
 from kubewright.cli import self_joined, workspace
-from kubewright.cli.context import ConfigFile, load_config
+from kubewright.cli.context import ClusterName, ConfigFile, load_config
 from kubewright.cli.running import run_pulumi
-from kubewright.cli.stack import ClusterName, Deployed, ask_pulumi
+from kubewright.cli.stack import Deployed, ask_pulumi
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError, KubewrightError
 from kubewright.model.reading import load_file, without_node
@@ -127,7 +127,7 @@ class Job:
 
         # Bad input is refused before a project is made, and with our own exit status.
         load_release(self.config)
-        for name, own in read_certificates(self.config).items():
+        for name, own in read_certificates(self.config.authorities).items():
             if not (self.deployed and self.deployed.id):
                 read_pair(name, own, datetime.now(UTC))
         self.confirm_wipes(yes)

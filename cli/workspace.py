@@ -7,7 +7,7 @@ import secrets
 import sys
 from pathlib import Path
 
-from kubewright.cli.context import has_backend
+from kubewright.cli.context import has_backend, is_stock_program
 from kubewright.cli.running import pulumi_command
 from kubewright.cli.stack import ask_pulumi
 from kubewright.lab.scaffold import project_files
@@ -50,9 +50,7 @@ def has_stack() -> bool:
 
 def check_program() -> None:
     """The verbs promise to touch the config's hosts only, which they cannot for a program of the user's own."""
-    main = Path("__main__.py")
-    stock = main.is_file() and re.search(r"from kubewright\.components import .*\brun\b", read_text(main))
-    if not stock and (main.exists() or find_project_file()):
+    if not is_stock_program() and (Path("__main__.py").exists() or find_project_file()):
         raise InputError(
             "this folder holds a program other than kubewright's own.\n"
             "  Next: use 'pulumi up' and 'pulumi destroy' here, or run this command in another folder"

@@ -1,39 +1,127 @@
-"""The cluster's CAs and keys."""
+"""A cluster's CAs and keys, or CAs that stand alone."""
 
 import asyncio
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 import pulumi
 
-from kubewright.components.resources import Authorities, Component, Rotation, Scope
+from kubewright.components.args import AuthoritiesArgs
+from kubewright.components.design import refusing
+from kubewright.components.resources import Authorities, Managed, Rotation
+from kubewright.components.scope import Component, Scope
 from kubewright.model import cluster_id, props
-from kubewright.model.certificates import LEAF_LIFE, AuthorityName
+from kubewright.model.certificates import LEAF_LIFE, AuthorityName, Leaf, renewal_day
+from kubewright.model.config import Authorities as AuthoritiesConfig
+from kubewright.model.marks import derive
 from kubewright.model.own_authorities import expiry, read_certificates
-from kubewright.model.pki import Keyring
+from kubewright.model.pki import Keyring, Pair
+from kubewright.model.reading.loading import parse_section
+
+_TOKEN = "kubewright:index:CertificateAuthority"
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """Both are PEM text, and the key is secret."""
+
+    certificate: pulumi.Output[str]
+    key: pulumi.Output[str]
 
 
 class CertificateAuthority(Component):
-    def __init__(self, scope: Scope, parent: pulumi.Resource) -> None:
-        super().__init__(scope.name, parent)
-        own = read_certificates(scope.design.draft.config)
+    """Three CAs, whose keys are kept in the stack's state. A `Cluster` makes its own: see `Cluster.authority`.
+
+    `args` names existing CAs to use in place of new ones, as `authorities` does in a cluster's config.
+    """
+
+    def __init__(
+        self, name: str, args: AuthoritiesArgs | None = None, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        super().__init__(_TOKEN, name, None, opts)
+
+        def own(given: Any) -> Any:
+            with refusing():
+                files = parse_section(AuthoritiesConfig, given, f"CertificateAuthority {name}")
+                return props.Authorities(own=self._read(files)).plain().get("own")
+
+        with refusing():
+            self._scope = Scope(name, None, self)
+        self._keep(self._scope.declare(Authorities, name, self, own=pulumi.Output.from_input(args or {}).apply(own)))
+
+    def certificate(self, authority: AuthorityName = "kubernetes") -> pulumi.Output[str]:
+        """What a client must trust, as PEM. During a rotation that is two certificates."""
+        return pulumi.Output.unsecret(self._keyring.apply(lambda text: _keys(text).trusted(authority)))
+
+    def issue(
+        self,
+        subject: str,
+        *,
+        group: str = "",
+        names: Sequence[str | pulumi.Output[str]] = (),
+        authority: AuthorityName = "kubernetes",
+    ) -> Certificate:
+        """A client certificate, that can also serve as each of `names`. An `up` renews it before it ends."""
+
+        def sign(values: list[Any]) -> Pair:
+            keyring, id_, *known = values
+            day = renewal_day(cluster_id.made_on(id_), datetime.now(UTC).date())
+            return _keys(keyring).issue(Leaf(subject=subject, group=group, names=known, authority=authority), "", day)
+
+        pair = pulumi.Output.all(self._keyring, self._anchor.id, *names).apply(sign)
+        secrecy = pulumi.Output.all(*names)
+        public = pulumi.Output.unsecret(pair.apply(lambda signed: signed.certificate))
+        return Certificate(secrecy.apply(lambda _: public), pulumi.Output.secret(pair.apply(lambda signed: signed.key)))
+
+    def _read(self, given: AuthoritiesConfig) -> dict[AuthorityName, props.OwnAuthority]:
+        own = read_certificates(given)
         for name, authority in own.items():
             if (end := expiry(authority)) < datetime.now(UTC) + LEAF_LIFE:
                 pulumi.log.warn(f"the {name} CA ends on {end:%Y-%m-%d}, and so does all that it signs", self)
-        self._scope, self._stages = scope, scope.design.draft.config.rotation.stages()
-        wanted = props.Authorities(own=own, rotation=self._stages)
-        self._start = time.time()
-        self._anchor = scope.anchor = scope.declare(Authorities, scope.name, self, lambda _: wanted)
-        self.keyring: pulumi.Output[str] = scope.anchor.secrets["keyring"]
+        return own
+
+    def _keep(self, anchor: Managed) -> None:
+        self._anchor, self._keyring = anchor, anchor.secrets["keyring"]
         self.register_outputs({})
 
-    def finish_stage(self, after: Sequence[pulumi.Resource]) -> list[pulumi.Resource]:
-        """Declared only while a rotation is under way."""
-        if not self._stages:
-            return []
-        scope, wanted = self._scope, props.Rotation(rotation=self._stages)
-        return [scope.declare(Rotation, scope.name, self, lambda _: wanted, keyring=self.keyring, after=after)]
+
+class ClusterAuthority(CertificateAuthority):
+    """With what the rest of a cluster needs of it."""
+
+    def __init__(self, scope: Scope, parent: pulumi.Resource) -> None:
+        self._register(_TOKEN, scope.name, scope, parent)
+        self._stages, self._start = scope.design.draft.config.rotation.stages(), time.time()
+        scope.anchor = scope.declare(
+            Authorities,
+            scope.name,
+            self,
+            lambda it: props.Authorities(own=derive(lambda: self._read(it.config.authorities)), rotation=self._stages),
+        )
+        self._keep(scope.anchor)
+
+    @property
+    def keyring(self) -> pulumi.Output[str]:
+        return self._keyring
+
+    def finish_stage(self, last: Sequence[pulumi.Resource], own: Sequence[pulumi.Resource]) -> None:
+        """While a rotation is under way, declares what ends its stage. The program may still add to `own`.
+
+        It is declared only once all of those are made, since they may depend on the cluster as a whole.
+        """
+
+        async def declare() -> Managed:
+            for resources in (last, own):
+                await asyncio.gather(*(resource.urn.future() for resource in resources))
+            wanted = props.Rotation(rotation=self._stages).plain()
+            scope = self._scope
+            return scope.declare(Rotation, scope.name, self, keyring=self.keyring, after=[*last, *own], **wanted)
+
+        if self._stages:
+            # As an output, for which the SDK waits.
+            self._stage: pulumi.Output[Managed] = pulumi.Output.from_input(declare())
 
     def unless_new(self, resources: Sequence[pulumi.Resource]) -> pulumi.Output[pulumi.Resource]:
         """To depend on: it waits for the resources, but not in the run that makes the cluster.
@@ -50,4 +138,8 @@ class CertificateAuthority(Component):
         return self._anchor.id.apply(wait)
 
     def only(self, authority: AuthorityName) -> pulumi.Output[str]:
-        return self.keyring.apply(lambda text: Keyring.model_validate_json(text).only(authority).model_dump_json())
+        return self.keyring.apply(lambda text: _keys(text).only(authority).model_dump_json())
+
+
+def _keys(text: str) -> Keyring:
+    return Keyring.model_validate_json(text)

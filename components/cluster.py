@@ -1,30 +1,43 @@
 """The whole cluster, in the order that it is built. A destroy goes the other way."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, overload
 
 import pulumi
 
-from kubewright.components import outputs
-from kubewright.components.addon import declare_addons
-from kubewright.components.authority import CertificateAuthority
-from kubewright.components.design import Design
-from kubewright.components.foreign import ForeignWorker, foreign, token
+from kubewright.components import outputs, warnings
+from kubewright.components.addon import Addon, declare_addons
+from kubewright.components.args import ClusterArgs
+from kubewright.components.authority import CertificateAuthority, ClusterAuthority
+from kubewright.components.design import Design, known_objects, refusing
 from kubewright.components.joining import Joining
 from kubewright.components.manifests import Cni, Dns
 from kubewright.components.masters import ControlPlane, Etcd
-from kubewright.components.resources import After, Guard, Preflight, Scope
-from kubewright.components.worker import Worker
-from kubewright.model import props
-from kubewright.model.compatibility import cautions
+from kubewright.components.preflight import declare_preflight
+from kubewright.components.resources import Guard
+from kubewright.components.scope import After, Scope
+from kubewright.components.worker import ListedWorker, Worker
+from kubewright.model.addons import Addon as AddonConfig
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError
-from kubewright.model.render.addon import pulled_from_upstream
-from kubewright.model.render.blueprint import Blueprint
-from kubewright.model.render.joining import entrance
-from kubewright.model.requirements import candidates, fixed_settings, requirements
-from kubewright.model.rules import warnings
-from kubewright.model.stock import stock
+from kubewright.model.objects import key
+
+
+class NotValidClusterArgs:
+    """No value has this type, so a mapping of it takes only one of Any, as from a YAML file, and no misspelt literal.
+
+    To have mypy name the wrong key, assign the literal to a variable of the type `ClusterArgs`.
+    """
+
+
+@dataclass(frozen=True)
+class _BeforeWorker:
+    """What each step of a worker that the program declares comes after."""
+
+    check: After
+    keyring: pulumi.Output[str] | None = None
+    join: After = ()
 
 
 class Cluster(pulumi.ComponentResource):
@@ -43,6 +56,33 @@ class Cluster(pulumi.ComponentResource):
     """Secret. For each pool, the cloud-init user data with which a blank VM joins it."""
     workers: dict[str, Worker]
     """Every node, masters too, by name."""
+    addons: dict[str, Addon]
+    # A stack that only joins workers to somebody else's cluster has none of these.
+    authority: CertificateAuthority
+    etcd: Etcd
+    control_plane: ControlPlane
+    cni: Cni
+    dns: Dns
+
+    @overload
+    def __init__(
+        self,
+        name: str,
+        config: ClusterArgs | ClusterConfig,
+        opts: pulumi.ResourceOptions | None = None,
+        *,
+        secrets: Sequence[str] = (),
+    ) -> None: ...
+
+    @overload
+    def __init__(
+        self,
+        name: str,
+        config: Mapping[str, NotValidClusterArgs],
+        opts: pulumi.ResourceOptions | None = None,
+        *,
+        secrets: Sequence[str] = (),
+    ) -> None: ...
 
     def __init__(
         self,
@@ -52,82 +92,105 @@ class Cluster(pulumi.ComponentResource):
         *,
         secrets: Sequence[str] = (),
     ) -> None:
-        try:
-            design = Design(name, config, list(secrets))
+        with refusing():
+            design = Design.of_cluster(name, config, list(secrets))
             super().__init__("kubewright:index:Cluster", name, None, opts)
-            release = design.draft.release
-            for caution in cautions(release.versions | release.network_versions):
-                pulumi.log.warn(caution, self)
+            design.value(lambda blueprint: warnings.about_cluster(blueprint, self))
+            self._scope = Scope(name, design, self)
+            self._own: list[pulumi.Resource] = []
+            self._holders: dict[str, str] = {}
             build = self._join if design.draft.config.join else self._build
-            build(Scope(name, design, self), design.draft)
-        except InputError as error:
-            raise pulumi.RunError(str(error)) from None
+            build(self._scope, design.draft.config)
 
-    def _build(self, scope: Scope, draft: Blueprint) -> None:
-        for warning in warnings(draft.config):
-            pulumi.log.warn(warning, self)
-        if pulled := pulled_from_upstream(draft):
-            advice = "Hosts without internet need 'kubewright assets fetch' first"
-            pulumi.log.warn(f"neither bundled nor in a mirror: {', '.join(pulled)}. {advice}", self)
-        authority = CertificateAuthority(scope, self)
-        preflight = scope.declare(Preflight, scope.name, self, _preflight, reaches=lambda it: it.config.nodes)
+    def _build(self, scope: Scope, config: ClusterConfig) -> None:
+        authority = self.authority = ClusterAuthority(scope, self)
+        preflight = declare_preflight(scope, self)
 
-        nodes = self.workers = {name: Worker(scope, self, name) for name in sorted(draft.nodes)}
-        masters = [nodes[node.name].claim_host([preflight]) for node in draft.masters]
-        for node in draft.config.workers:
+        nodes = {name: ListedWorker(scope, self, name) for name in sorted(scope.design.draft.nodes)}
+        master_nodes = [nodes[node.name] for node in scope.design.draft.masters]
+        masters = [node.claim_host([preflight]) for node in master_nodes]
+        for node in config.workers:
             # After the masters' claims, so that a destroy resets workers first, and etcd's hosts last.
             nodes[node.name].claim_host([preflight, *masters])
 
-        etcd = Etcd(scope, self, authority.only("etcd"), masters)
-        control_plane = ControlPlane(scope, self, authority.keyring, [etcd.members])
+        etcd = self.etcd = Etcd(scope, self, authority.only("etcd"), masters)
+        control_plane = self.control_plane = ControlPlane(scope, self, authority.keyring, [etcd.members])
         node_keys = authority.only("kubernetes")
-        first = [nodes[node.name].install(node_keys, [control_plane.masters]) for node in draft.masters]
+        first = [node.install(node_keys, [control_plane.masters]) for node in master_nodes]
         # Changes roll through the masters first. A new cluster has nothing to roll.
         turn: After = [control_plane.masters, authority.unless_new(first)]
-        units = [*first, *(nodes[node.name].install(node_keys, turn) for node in draft.config.workers)]
-        cni = Cni(scope, self, [control_plane.access, *units])
-        early = declare_addons(scope, self, [control_plane.access, *units], before_dns=True)
+        units = [*first, *(nodes[node.name].install(node_keys, turn) for node in config.workers)]
+        self._before_dns = [control_plane.access, *units]
+        cni = self.cni = Cni(scope, self, self._before_dns)
+        self.addons = declare_addons(scope, self, self._before_dns, before_dns=True)
+        early = [addon.manifests for addon in self.addons.values()]
         # The CNI may be waiting for a cloud controller, and that for the labels which joining sets.
-        members = [node.join([control_plane.access, *([] if early else cni.resources)]) for node in nodes.values()]
-        dns = Dns(scope, self, [*members, *cni.resources, *early])
-        last: list[pulumi.Resource] = [dns.manifests, *declare_addons(scope, self, [dns.manifests], before_dns=False)]
-        joining = Joining(scope, self, node_keys, [control_plane.access]) if draft.config.takes_self_joined else None
-        last += joining.resources if joining else []
-        last += authority.finish_stage(list(last))
-        guard = scope.declare(Guard, scope.name, self, after=last, protect=draft.config.protect or None)
+        networked = [control_plane.access, *([] if early else cni.resources)]
+        members = [node.join(networked) for node in nodes.values()]
+        dns = self.dns = Dns(scope, self, [*members, *cni.resources, *early])
+        late = declare_addons(scope, self, [dns.manifests], before_dns=False)
+        joining = Joining(scope, self, node_keys, [control_plane.access]) if config.takes_self_joined else None
+        last = [dns.manifests, *(addon.manifests for addon in late.values()), *(joining.resources if joining else [])]
+        authority.finish_stage(last, self._own)
+        guard = scope.declare(Guard, scope.name, self, after=last, protect=config.protect or None)
 
+        self._before_worker = _BeforeWorker(first, node_keys, networked)
+        self.workers, self.addons = dict(nodes), self.addons | late
         self.kubeconfig = outputs.kubeconfig(scope.design, authority.keyring, control_plane.masters.issued, guard)
-        self.endpoint = outputs.endpoint(scope.design)
-        self.nodes = outputs.nodes(scope.design)
+        self.endpoint, self.nodes = outputs.endpoint(scope.design), outputs.nodes(scope.design)
         self.certificates_expire = outputs.expiry([etcd.members, control_plane.masters, *units])
         self.user_data = {name: pool.user_data(guard) for name, pool in (joining.pools if joining else {}).items()}
         # The CLI reads these from state.
         self.register_outputs({"kubeconfig": self.kubeconfig, "verify": outputs.verify(scope.design)})
 
-    def _join(self, scope: Scope, draft: Blueprint) -> None:
+    def _join(self, scope: Scope, config: ClusterConfig) -> None:
         """Workers only, for somebody else's cluster. The authorities give the stack its id, and sign nothing."""
-        CertificateAuthority(scope, self)
-        preflight = scope.declare(Preflight, scope.name, self, _preflight, reaches=lambda it: it.config.nodes)
-        nodes = {name: ForeignWorker(scope, self, name) for name in sorted(draft.nodes)}
+        ClusterAuthority(scope, self)
+        preflight = declare_preflight(scope, self)
+        nodes = {name: ListedWorker(scope, self, name) for name in sorted(scope.design.draft.nodes)}
         for node in nodes.values():
-            node.install(node.introduce([node.claim_host([preflight])]), [])
+            node.claim_host([preflight])
+            node.install(None, [])
         members = [preflight, *(node.join([]) for node in nodes.values())]
-        scope.declare(Guard, scope.name, self, after=members, protect=draft.config.protect or None)
+        scope.declare(Guard, scope.name, self, after=members, protect=config.protect or None)
 
-        self.workers, self.user_data = dict(nodes), {}
+        self._before_worker = _BeforeWorker([preflight])
+        self.workers, self.addons, self.user_data = dict(nodes), {}, {}
         self.kubeconfig = self.certificates_expire = pulumi.Output.from_input("")
         self.endpoint, self.nodes = outputs.endpoint(scope.design), outputs.nodes(scope.design)
         self.register_outputs({})
 
+    def _scope_for_worker(self, name: str, args: Mapping[str, Any]) -> Scope:
+        if name in self.workers or args.get("name", name) != name:
+            raise InputError(f"Worker {name}: each node needs a name of its own, given as the first argument")
+        if self._scope.design.draft.config.takes_self_joined:
+            raise InputError(
+                f"Worker {name}: a node that joins by itself could take this one's name\n"
+                "  Next: with pools or selfJoin.kubeadm, list it in the cluster's workers"
+            )
+        design = self._scope.design.with_worker(name, args)
+        design.value(lambda blueprint: warnings.about_worker(blueprint, name, self))
+        return self._scope.using(design)
 
-def _preflight(blueprint: Blueprint) -> props.Preflight:
-    config = blueprint.config
-    return props.Preflight(
-        nodes=candidates(config),
-        requirements=requirements(config, blueprint.release),
-        fixed=fixed_settings(blueprint),
-        stock=stock(config, blueprint.release),
-        entrance=entrance(blueprint),
-        foreign=foreign(config),
-        token=token(config),
-    )
+    def _scope_for_addon(self, name: str, args: Mapping[str, Any]) -> Scope:
+        if name in self.addons:
+            raise InputError(f"Addon {name}: each add-on needs a name of its own")
+        design = self._scope.design.with_addon(name, args)
+        design.value(lambda blueprint: self._hold(name, blueprint.addons[name]))
+        return self._scope.using(design)
+
+    def _hold(self, addon: str, objects: Any) -> None:
+        for item in known_objects(objects):
+            if (holder := self._holders.setdefault(key(item), addon)) != addon:
+                raise InputError(f"Addon {addon}: a {item['kind']} of its own is defined in {holder} too. Keep one.")
+
+    def _before_addon(self, addon: AddonConfig) -> After:
+        listed = [self.addons[name].manifests for name in addon.after]
+        return [*(self._before_dns if addon.before_dns else [self.dns.manifests]), *listed]
+
+    def _add(self, part: Worker | Addon) -> None:
+        if isinstance(part, Worker):
+            self.workers[part.name] = part
+            self._own.append(part._joined)
+        else:
+            self.addons[part.name] = part

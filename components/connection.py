@@ -32,7 +32,7 @@ def _obstacle(connection: Connection) -> tuple[str, str] | None:
         return f"it can pass one bastion, and the way has {len(connection.bastions)}", "reach the node through one"
     # A config that cannot be read or followed is the preflight's to report, and a preview must not need the file.
     with suppress(Failure):
-        taken = [f"{hop.user}@{hop.host}:{hop.port}" for hop in route.resolve(connection).chain]
+        taken = [f"{hop.user}@{hop.host}:{hop.port}" for hop in route.resolve(_without_credentials(connection)).chain]
         written = [f"{user}@{host}:{port}" for host, port, user, _ in _stops(connection)]
         if [stop.lower() for stop in taken] != [stop.lower() for stop in written]:
             file = connection.ssh.config_path or "~/.ssh/config"
@@ -41,6 +41,13 @@ def _obstacle(connection: Connection) -> tuple[str, str] | None:
     if not connection.ssh.has_credential:
         return "it does not look for keys in ~/.ssh", "set ssh.privateKeyPath, privateKey, password or 'agent: true'"
     return None
+
+
+def _without_credentials(connection: Connection) -> Connection:
+    """The way does not depend on them, and a refusal that had read a secret one could not say why."""
+    blank = dict.fromkeys(("password", "private_key", "private_key_path", "passphrase"))
+    bastions = connection.ssh.bastions and [one.replace(**blank) for one in connection.ssh.bastions]
+    return connection.replace(ssh=connection.ssh.replace(**blank, bastions=bastions))
 
 
 def _stops(connection: Connection) -> list[tuple[str, int, str, Login]]:

@@ -1,77 +1,116 @@
 """The config as components see it: its shape now, and its values once every output in it has resolved."""
 
 import asyncio
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeVar, cast
 
 import pulumi
 
-from kubewright.bundle.addons import load_addons
+from kubewright.bundle.addons import load_addon, load_addons
 from kubewright.bundle.inventory import load_release
-from kubewright.components import pending
-from kubewright.components.pending import KeyPath, Marks
+from kubewright.components import inputs
+from kubewright.model import described
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError
+from kubewright.model.marks import Secret, Unknown, derive, reveal, track
+from kubewright.model.objects import Object, key
 from kubewright.model.reading import parse_config
 from kubewright.model.reading.local import registry_cas, with_local_files
+from kubewright.model.reading.tree import KeyPath
+from kubewright.model.release import Release
 from kubewright.model.render.blueprint import Blueprint
 
 T = TypeVar("T")
-_LISTS = ("masters", "workers")
+Build = Callable[[Any, Any], Blueprint]
+"""From the given data, and the blueprint that it extends."""
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """Pulumi prints a RunError without a traceback."""
+    try:
+        yield
+    except InputError as error:
+        raise pulumi.RunError(str(error)) from None
 
 
 class Design:
-    def __init__(self, name: str, config: ClusterConfig | Mapping[str, Any], secrets: list[str]) -> None:
-        self._name, self._raw = name, config
-        self._outputs = {} if isinstance(config, ClusterConfig) else dict(pending.outputs_in(config))
-        for path in self._outputs:
-            if path[0] in _LISTS and (len(path) < 3 or path[2] == "name"):
-                raise InputError(
-                    f"{'.'.join(map(str, path))}: the nodes and their names must be plain values, not outputs"
-                )
-        self._marks = Marks.of(secrets)
-        self.draft = self._blueprint(pending.stand_ins(list(self._outputs)))
-        """Right about which nodes and resources there are, but not about values that come from outputs."""
+    def __init__(
+        self, name: str, given: Any, build: Build, secrets: Sequence[str], base: "Design | None" = None
+    ) -> None:
+        self._secrets = secrets
+        self.name, self._given, self._build, self._base = name, given, build, base
+        self._outputs = dict(inputs.outputs_in(given))
+        self.draft: Blueprint = self._blueprint(dict.fromkeys(self._outputs, Unknown()), base.draft if base else None)
+        """Right about which nodes and resources there are. Every output is unknown in it."""
         self._by_node: dict[str | None, list[pulumi.Output[Any]]] = {}
         for path, output in self._outputs.items():
-            owner = getattr(self.draft.config, str(path[0]))[path[1]].name if path[0] in _LISTS else None
+            listed = not base and path[0] in ("masters", "workers")
+            owner = getattr(self.draft.config, str(path[0]))[path[1]].name if listed else None
             self._by_node.setdefault(owner, []).append(output)
-        self._final = asyncio.ensure_future(self._resolve()) if self._outputs else None
+        waits = self._outputs or (base and base._final)
+        self._final: asyncio.Future[Blueprint] | None = asyncio.ensure_future(self._resolve()) if waits else None
+        if described.is_wanted():
+            self.value(lambda blueprint: described.record(name, blueprint.config, base.draft.config if base else None))
 
-    def _blueprint(self, values: Mapping[KeyPath, Any]) -> Blueprint:
-        raw = self._raw
-        config = raw if isinstance(raw, ClusterConfig) else parse_config(pending.substitute(raw, values))
-        release = load_release(config)
-        addons = load_addons(config, release.versions["kubernetes"])
-        return Blueprint(config.name or self._name, with_local_files(config), release, addons, registry_cas(config))
+    @classmethod
+    def of_cluster(cls, name: str, config: ClusterConfig | Mapping[str, Any], secrets: Sequence[str]) -> "Design":
+        def build(data: Any, _: None) -> Blueprint:
+            parsed = data if isinstance(data, ClusterConfig) else parse_config(data)
+            return cast(Blueprint, reveal(track(lambda: _load(name, parsed, secrets))))
 
-    async def _resolve(self) -> tuple[Blueprint, Marks]:
-        values, marks = await pending.resolve(self._outputs)
-        try:
-            return self._blueprint(values), marks + self._marks
-        except InputError as error:
-            raise pulumi.RunError(str(error)) from None
+        return cls(name, config, build, secrets)
 
-    def value(self, read: Callable[[Blueprint, Marks], T]) -> T | pulumi.Output[T]:
+    def with_worker(self, name: str, given: Mapping[str, Any]) -> "Design":
+        def build(data: Any, base: Blueprint) -> Blueprint:
+            return replace(base, config=_extended(base, f"Worker {name}", workers=[*base.config.workers, data]))
+
+        return Design(self.name, {**given, "name": name}, build, self._secrets, self)
+
+    def with_addon(self, name: str, given: Mapping[str, Any]) -> "Design":
+        def build(data: Any, base: Blueprint) -> Blueprint:
+            config = _extended(base, f"Addon {name}", addons=base.config.addons | {name: data})
+            holders = {key(item): other for other, objects in base.addons.items() for item in known_objects(objects)}
+            loaded = track(lambda: load_addon(name, config.addons[name], base.release.versions["kubernetes"], holders))
+            return replace(base, config=config, addons={name: _hidden(loaded, self._secrets, f"addons.{name}")})
+
+        return Design(self.name, given, build, self._secrets, self)
+
+    def _blueprint(self, values: Mapping[KeyPath, Any], base: Blueprint | None) -> Blueprint:
+        data = inputs.map_leaves(self._given, values.get) if values else self._given
+        return self._build(inputs.with_secrets(data, self._secrets) if self._secrets else data, base)
+
+    async def _resolve(self) -> Blueprint:
+        values = {path: await inputs.resolve(output) for path, output in self._outputs.items()}
+        base = None
+        if self._base:
+            base = await self._base._final if self._base._final else self._base.draft
+        with refusing():
+            return self._blueprint(values, base)
+
+    def value(self, read: Callable[[Blueprint], T]) -> T | pulumi.Output[T]:
+        """At once, unless the config holds outputs."""
         if self._final is None:
-            return read(self.draft, self._marks)
+            return read(self.draft)
 
         async def later() -> T:
             assert self._final
-            return read(*await self._final)
+            blueprint = await self._final
+            with refusing():
+                return read(blueprint)
 
         return pulumi.Output.from_input(later())
 
-    def render(self, build: Callable[[Blueprint], dict[str, Any]]) -> dict[str, Any]:
-        """Properties, each part of which is secret or unknown where what it was made from is."""
-        rendered = self.value(lambda blueprint, marks: _Box(marks.apply(build(blueprint))))
-        if isinstance(rendered, _Box):
-            return rendered.values
-        return {key: rendered.apply(_Box.getter(key)) for key in build(self.draft)}
+    def output(self, read: Callable[[Blueprint], T]) -> pulumi.Output[T]:
+        """Secret or unknown where what it was made from is."""
+        return pulumi.Output.from_input(self.value(lambda blueprint: inputs.to_input(track(lambda: read(blueprint)))))
 
     def sources(self, node: str) -> pulumi.Output[list[pulumi.Resource]] | list[pulumi.Resource]:
         """The resources that this node's settings come from, such as its VM, which must outlive it."""
         outputs = [*self._by_node.get(None, []), *self._by_node.get(node, [])]
+        outputs += self._base._by_node.get(None, []) if self._base else []
 
         async def resources() -> list[pulumi.Resource]:
             return [resource for output in outputs for resource in await output.resources()]
@@ -79,12 +118,32 @@ class Design:
         return pulumi.Output.from_input(resources()) if outputs else []
 
 
-class _Box:
-    """Keeps Pulumi from looking inside, where one secret or unknown value would make all of them so."""
+def _load(name: str, config: ClusterConfig, secrets: Sequence[str]) -> Blueprint:
+    # A command that asks for the config may be about to fetch the assets.
+    release: Any = Unknown(["assets"]) if described.is_wanted() else derive(lambda: load_release(config))
+    # But for its images, which have a mark of their own, it tells only what the files are.
+    assets: Release = release.value if isinstance(release, Secret) else release
+    addons = dict.fromkeys(config.addons, release)
+    if not isinstance(assets, Unknown):
+        addons = load_addons(config, assets.versions["kubernetes"])
+    addons = {addon: _hidden(objects, secrets, f"addons.{addon}") for addon, objects in addons.items()}
+    files = with_local_files(config).extra_files
+    files = [file.replace(content=_hidden(file.stored("content"), secrets, "extraFiles")) for file in files]
+    return Blueprint(name, config.replace(extra_files=files), assets, addons, registry_cas(config))
 
-    def __init__(self, values: dict[str, Any]) -> None:
-        self.values = values
 
-    @staticmethod
-    def getter(key: str) -> Callable[["_Box"], Any]:
-        return lambda box: box.values.get(key)
+def _hidden(value: Any, secrets: Sequence[str], config_key: str) -> Any:
+    """The cluster's `secrets` may also be in the files that the config names."""
+    leaves: list[Any] = []
+    if secrets:
+        inputs.map_leaves(value, lambda _, leaf: leaves.append(leaf))
+    return Secret(value, [config_key]) if any(inputs.holds_any(str(leaf), secrets) for leaf in leaves) else value
+
+
+def _extended(base: Blueprint, origin: str, **keys: Any) -> ClusterConfig:
+    return parse_config(base.config.as_data() | keys, origin=origin)
+
+
+def known_objects(objects: Any) -> list[Object]:
+    found: list[Object] = objects.value if isinstance(objects, Secret) else objects
+    return found if isinstance(found, list) else []

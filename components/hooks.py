@@ -6,13 +6,15 @@ from typing import Any
 import pulumi
 
 from kubewright.components import connection
-from kubewright.components.design import Design
-from kubewright.components.pending import Marks
+from kubewright.components.design import Design, refusing
+from kubewright.components.inputs import to_input
 from kubewright.components.resources import Managed
 from kubewright.model.errors import InputError
 from kubewright.model.hooks import Hook, Role, Stage
+from kubewright.model.marks import Secret, track
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.hook import COMMAND, standard_input, sudo_password
+from kubewright.model.ssh import Connection
 from kubewright.providers.session import is_abandoned
 
 
@@ -40,18 +42,16 @@ class NodeHooks:
         self._design, self._parent, self._label, self._node, self._claim = design, parent, label, node, claim
 
     def connection(self) -> pulumi.Output[Any]:
-        draft = self._design.draft
-        connection.refuse_unreachable(draft.config.connection(draft.nodes[self._node]))
-
-        def build(blueprint: Blueprint, marks: Marks, host_keys: dict[str, str] | None) -> Any:
+        def reachable(blueprint: Blueprint) -> Connection:
             login = blueprint.config.connection(blueprint.nodes[self._node])
-            try:
-                # Values from other resources' outputs were stand-ins above.
-                connection.refuse_unreachable(login)
-                return Marks((), marks.has_unknowns).apply(connection.arguments(login, host_keys or {}))
-            except InputError as error:
-                raise pulumi.RunError(str(error)) from None
+            connection.refuse_unreachable(login)
+            return login
 
+        def build(blueprint: Blueprint, host_keys: dict[str, str] | None) -> Any:
+            return connection.arguments(reachable(blueprint), host_keys or {})
+
+        # Also in a preview that does not know the host's key.
+        self._design.value(lambda blueprint: bool(track(lambda: reachable(blueprint))))
         return pulumi.Output.secret(self._from(self._claim.hostKeys, build))
 
     def declare(self, stage: Stage, after: pulumi.Resource) -> pulumi.Resource:
@@ -83,17 +83,21 @@ class NodeHooks:
         return after
 
     def _input(self, stage: Stage, name: str) -> pulumi.Output[Any]:
-        def build(blueprint: Blueprint, marks: Marks, claim: str | None) -> Any:
+        def build(blueprint: Blueprint, claim: str | None) -> Any:
             node, role = blueprint.nodes[self._node], _role(blueprint, self._node)
             hook = next(one for one in hooks_of(blueprint, self._node, stage) if one.name == name)
             password = sudo_password(blueprint.config.connection(node).ssh)
-            marked = any(isinstance(marks.apply(text), pulumi.Output) for text in (hook.run, *hook.env.values()))
-            quiet = hook.secret or marked
+            quiet = hook.secret or any(isinstance(hook.stored(key), Secret) for key in ("run", "env"))
             text = standard_input(hook, stage, node, role, claim=claim or "", password=password, quiet=quiet)
-            return pulumi.Output.secret(marks.apply(text)) if quiet or password else marks.apply(text)
+            return Secret(text) if quiet or password else text
 
         return self._from(self._claim.id, build)
 
-    def _from(self, output: pulumi.Output[Any], build: Callable[[Blueprint, Marks, Any], Any]) -> pulumi.Output[Any]:
+    def _from(self, output: pulumi.Output[Any], build: Callable[[Blueprint, Any], Any]) -> pulumi.Output[Any]:
         """A value made of one of the claim's outputs and the final config."""
-        return output.apply(lambda value: self._design.value(lambda blueprint, marks: build(blueprint, marks, value)))
+
+        def later(value: Any) -> Any:
+            with refusing():
+                return self._design.value(lambda blueprint: to_input(track(lambda: build(blueprint, value))))
+
+        return output.apply(later)

@@ -3,9 +3,11 @@
 import pulumi
 
 from kubewright.components.manifests import inline
-from kubewright.components.resources import After, Component, Managed, Manifests, PoolSecrets, Scope, Ticket
+from kubewright.components.resources import Managed, Manifests, PoolSecrets, Ticket
+from kubewright.components.scope import After, Component, Scope
 from kubewright.model import props, rotation
 from kubewright.model.fields import seconds
+from kubewright.model.marks import derive
 from kubewright.model.render import joining, kubeadm
 from kubewright.model.render import pool as rendering
 from kubewright.model.render.blueprint import Blueprint
@@ -16,7 +18,7 @@ from kubewright.model.subnets import self_join_ranges
 
 class Joining(Component):
     def __init__(self, scope: Scope, parent: pulumi.Resource, keyring: pulumi.Output[str], after: After) -> None:
-        super().__init__(scope.name, parent)
+        self._register("kubewright:index:Joining", scope.name, scope, parent)
         config = scope.design.draft.config
         keys = keyring if config.self_join.kubeadm else None
         self.rules = scope.declare(Manifests, f"{scope.name}-joining", self, _rules, keyring=keys, after=after)
@@ -27,10 +29,10 @@ class Joining(Component):
 
 def _rules(blueprint: Blueprint) -> props.Manifests:
     if not blueprint.config.self_join.kubeadm:
-        return props.Manifests(objects=inline(joining.objects(blueprint)))
+        return props.Manifests(objects=derive(lambda: inline(joining.objects(blueprint))))
     return props.Manifests(
-        objects=inline([*joining.objects(blueprint), *kubeadm.objects(blueprint)]),
-        cluster_info=blueprint.entry_points[0],
+        objects=derive(lambda: inline([*joining.objects(blueprint), *kubeadm.objects(blueprint)])),
+        cluster_info=derive(lambda: blueprint.entry_points[0]),
         rotation=blueprint.config.rotation.overlapping(rotation.KUBERNETES_CA),
     )
 
@@ -40,31 +42,36 @@ class Pool(Component):
         self, scope: Scope, parent: pulumi.Resource, name: str, keyring: pulumi.Output[str], after: After
     ) -> None:
         label = f"{scope.name}/pool/{name}"
-        super().__init__(label, parent)
+        self._register("kubewright:index:Pool", label, scope, parent)
 
         def ticket(blueprint: Blueprint) -> props.Ticket:
-            revision, settings = blueprint.config.pools[name].revision, rendering.settings(blueprint, name)
-            return props.Ticket(pool=name, revision=revision, settings=settings, servers=blueprint.entry_points)
+            return props.Ticket(
+                pool=name,
+                revision=blueprint.config.pools[name].stored("revision"),
+                settings=derive(lambda: rendering.settings(blueprint, name)),
+                servers=derive(lambda: blueprint.entry_points),
+            )
 
         def secrets(blueprint: Blueprint) -> props.Pool:
             config = blueprint.config
-            return props.Pool(
-                hosts={name: rendering.member_state(blueprint, name)},
-                cluster_name=blueprint.name,
-                server=blueprint.pool_api,
-                ranges=self_join_ranges(config),
-                dual_stack=config.network.dual_stack,
-                follows="" if config.api.front else config.api.name,
-                file_server=config.downloads.file_server or "",
-                kubelet_dir=config.data_dirs.kubelet,
-                setup=pool_setup(blueprint),
-                proxy=proxy_variables(config),
-                lifetime=seconds(config.pools[name].token_lifetime),
+            return props.Pool.model_construct(
+                hosts={name: derive(lambda: rendering.member_state(blueprint, name))},
+                cluster_name=derive(lambda: blueprint.name),
+                server=derive(lambda: blueprint.pool_api),
+                ranges=derive(lambda: self_join_ranges(config)),
+                dual_stack=derive(lambda: config.network.dual_stack),
+                follows="" if config.api.has_front else config.api.stored("name"),
+                file_server=config.downloads.stored("file_server") or "",
+                kubelet_dir=config.data_dirs.stored("kubelet"),
+                setup=derive(lambda: pool_setup(blueprint)),
+                proxy=derive(lambda: proxy_variables(config)),
+                lifetime=derive(lambda: seconds(config.pools[name].token_lifetime)),
                 rotation=config.rotation.overlapping(rotation.KUBERNETES_CA),
             )
 
         self.ticket = scope.declare(Ticket, label, self, ticket, keyring=keyring, after=after)
-        token = self.ticket.secrets.apply(lambda held: (held or {}).get("token", ""))
+        token: pulumi.Output[str] = self.ticket.secrets.apply(lambda held: (held or {}).get("token", ""))
+        token = pulumi.Output.secret(token)
         self.secrets = scope.declare(PoolSecrets, label, self, secrets, keyring=keyring, token=token, after=after)
         self.register_outputs({})
 

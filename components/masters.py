@@ -1,34 +1,53 @@
 """What runs on masters only. Each resource takes all of them, so that their order is plain code in its provider."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
 import pulumi
 
 from kubewright.components.manifests import inline
-from kubewright.components.resources import After, Component, EtcdMembers, Manifests, Masters, Scope
+from kubewright.components.resources import EtcdMembers, Manifests, Masters
+from kubewright.components.scope import After, Component, Scope
 from kubewright.model import props, rotation
+from kubewright.model.marks import derive
 from kubewright.model.nodes import Node
 from kubewright.model.render import controlplane, etcd
-from kubewright.model.render.blueprint import Blueprint
+from kubewright.model.render.blueprint import Blueprint, url
 from kubewright.model.render.text import flags
+
+T = TypeVar("T")
 
 
 def _masters(blueprint: Blueprint) -> list[Node]:
     return blueprint.masters
 
 
+def _for_each(blueprint: Blueprint, render: Callable[[Blueprint, Node], T]) -> dict[str, T]:
+    return {node.name: derive(partial(render, blueprint, node)) for node in blueprint.masters}
+
+
+def _addresses(blueprint: Blueprint) -> dict[str, str]:
+    return derive(lambda: {node.name: node.ip for node in blueprint.masters})
+
+
 class Etcd(Component):
+    """A cluster's etcd members: `Cluster.etcd`."""
+
     def __init__(self, scope: Scope, parent: pulumi.Resource, keyring: pulumi.Output[str], after: After) -> None:
-        super().__init__(scope.name, parent)
+        self._register("kubewright:index:Etcd", scope.name, scope, parent)
 
         def render(blueprint: Blueprint) -> props.Etcd:
-            return props.Etcd(
-                hosts={node.name: etcd.member(blueprint, node) for node in blueprint.masters},
-                addresses={node.name: node.ip for node in blueprint.masters},
-                data_dir=blueprint.config.data_dirs.etcd,
-                snapshots=blueprint.config.data_dirs.snapshots,
-                extra_flags=flags({}, blueprint.config.extra_args.etcd),
-                rotation=blueprint.config.rotation.overlapping(rotation.ETCD_CA),
+            config = blueprint.config
+            return props.Etcd.model_construct(
+                hosts=_for_each(blueprint, etcd.member),
+                addresses=_addresses(blueprint),
+                data_dir=config.data_dirs.stored("etcd"),
+                snapshots=config.data_dirs.stored("snapshots"),
+                extra_flags=derive(lambda: flags({}, config.extra_args.etcd)),
+                rotation=config.rotation.overlapping(rotation.ETCD_CA),
                 # The snapshot is taken here, before any of them changes.
-                versions={name: blueprint.release.versions[name] for name in ("kubernetes", "etcd")},
+                versions=blueprint.versions("kubernetes", "etcd"),
             )
 
         self.members = scope.declare(
@@ -36,17 +55,28 @@ class Etcd(Component):
         )
         self.register_outputs({})
 
+    @property
+    def endpoints(self) -> pulumi.Output[list[str]]:
+        """Each member's URL for clients."""
+        return self._once([self.members], lambda it: [url(node.ip, etcd.CLIENT_PORT) for node in it.masters])
+
+    @property
+    def version(self) -> pulumi.Output[str]:
+        return self._once([self.members], lambda it: it.release.versions["etcd"])
+
 
 class ControlPlane(Component):
+    """A cluster's API servers, controller managers and schedulers: `Cluster.control_plane`."""
+
     def __init__(self, scope: Scope, parent: pulumi.Resource, keyring: pulumi.Output[str], after: After) -> None:
-        super().__init__(scope.name, parent)
+        self._register("kubewright:index:ControlPlane", scope.name, scope, parent)
 
         def render(blueprint: Blueprint) -> props.Hosts:
-            return props.Hosts(
-                hosts={node.name: controlplane.control_plane(blueprint, node) for node in blueprint.masters},
-                addresses={node.name: node.ip for node in blueprint.masters},
+            return props.Hosts.model_construct(
+                hosts=_for_each(blueprint, controlplane.control_plane),
+                addresses=_addresses(blueprint),
                 rotation=blueprint.config.rotation.overlapping(*rotation.TITLES),
-                versions={"kubernetes": blueprint.release.versions["kubernetes"]},
+                versions=blueprint.versions("kubernetes"),
             )
 
         def rules(_: Blueprint) -> props.Manifests:
@@ -55,3 +85,12 @@ class ControlPlane(Component):
         self.masters = scope.declare(Masters, scope.name, self, render, reaches=_masters, keyring=keyring, after=after)
         self.access = scope.declare(Manifests, f"{scope.name}-access", self, rules, after=[self.masters])
         self.register_outputs({})
+
+    @property
+    def endpoints(self) -> pulumi.Output[dict[str, str]]:
+        """Each API server's URL, by its master's name."""
+        return self._once([self.access], lambda it: _for_each(it, Blueprint.master_endpoint))
+
+    @property
+    def version(self) -> pulumi.Output[str]:
+        return self._once([self.access], lambda it: it.release.versions["kubernetes"])

@@ -7,13 +7,11 @@ import pulumi
 from kubewright.components.design import Design
 from kubewright.components.resources import Managed
 from kubewright.model.certificates import ADMIN, expiry_date
+from kubewright.model.marks import derive
+from kubewright.model.nodes import Node
 from kubewright.model.pki import Keyring
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.kubeconfig import portable_kubeconfig
-
-
-def _rendered(design: Design, read: Any) -> pulumi.Output[Any]:
-    return pulumi.Output.from_input(design.render(lambda blueprint: {"value": read(blueprint)})["value"])
 
 
 def kubeconfig(
@@ -30,22 +28,23 @@ def kubeconfig(
         pair = keys.issue(ADMIN, "", day)
         return portable_kubeconfig(servers, keys.trusted("kubernetes"), f"{name}-admin", pair.certificate, pair.key)
 
-    servers = _rendered(design, lambda blueprint: [list(pair) for pair in blueprint.contexts.items()])
+    servers = design.output(lambda blueprint: [list(pair) for pair in blueprint.contexts.items()])
     return pulumi.Output.secret(pulumi.Output.all(keyring, issued, servers, last.id).apply(write))
 
 
 def endpoint(design: Design) -> pulumi.Output[str]:
-    return _rendered(design, lambda blueprint: blueprint.endpoint)
+    return design.output(lambda blueprint: blueprint.endpoint)
 
 
 def nodes(design: Design) -> pulumi.Output[dict[str, dict[str, str]]]:
-    def describe(blueprint: Blueprint) -> dict[str, dict[str, str]]:
+    def describe(blueprint: Blueprint, node: Node) -> dict[str, str]:
         return {
-            name: {"role": "master" if blueprint.is_master(node) else "worker", "host": node.host, "address": node.ip}
-            for name, node in blueprint.nodes.items()
+            "role": "master" if blueprint.is_master(node) else "worker",
+            "host": node.stored("host"),
+            "address": derive(lambda: node.ip),
         }
 
-    return _rendered(design, describe)
+    return design.output(lambda blueprint: {name: describe(blueprint, node) for name, node in blueprint.nodes.items()})
 
 
 def expiry(resources: list[Managed]) -> pulumi.Output[str]:
@@ -56,7 +55,7 @@ def expiry(resources: list[Managed]) -> pulumi.Output[str]:
 
 def verify(design: Design) -> pulumi.Output[dict[str, Any]]:
     def describe(blueprint: Blueprint) -> dict[str, Any]:
-        network, image = blueprint.config.network, blueprint.release.images["probe"]
+        network, image = blueprint.config.network, blueprint.release.image("probe")
         return {
             "dnsAddress": blueprint.dns_address,
             "clusterDomain": network.cluster_domain,
@@ -65,4 +64,4 @@ def verify(design: Design) -> pulumi.Output[dict[str, Any]]:
             "probeIsBundled": blueprint.release.is_bundled(image),
         }
 
-    return _rendered(design, describe)
+    return design.output(describe)

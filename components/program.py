@@ -2,33 +2,29 @@
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import pulumi
 
 from kubewright.components.cluster import Cluster
-from kubewright.components.pending import KeyPath, is_rendered
-from kubewright.model.errors import InputError
-from kubewright.model.preview import mapping
+from kubewright.components.design import refusing
 from kubewright.model.reading import load_stack
 from kubewright.model.reading.loading import CLUSTER_KEY, FILE_KEY
-from kubewright.model.reading.project import stack_settings
+from kubewright.model.reading.secrecy import with_secrets_marked
 from kubewright.providers.engine import end_quietly_on_interrupt
 
 
 def run() -> Cluster:
     end_quietly_on_interrupt()
     settings = pulumi.runtime.get_config
-    try:
+    with refusing():
         values = _as_mapping(settings(CLUSTER_KEY))
+        if pulumi.runtime.is_config_secret(CLUSTER_KEY):
+            values = with_secrets_marked(values, pulumi.get_stack())
         config = load_stack(values, settings(FILE_KEY))
-        secrets = list(_encrypted(_stack_file().get(CLUSTER_KEY), values))
-    except InputError as error:
-        raise pulumi.RunError(str(error)) from None
     default = re.sub(r"[^a-z0-9]+", "-", f"{pulumi.get_project()}-{pulumi.get_stack()}".lower())[:63].strip("-")
     # The resource's name is fixed, so that renaming the cluster or its stack changes no URN.
-    cluster = Cluster("cluster", config.model_copy(update={"name": config.name or default}), secrets=secrets)
+    cluster = Cluster("cluster", config if config.has("name") else config.replace(name=default))
     pulumi.export("endpoint", cluster.endpoint)
     pulumi.export("nodes", cluster.nodes)
     if not config.join:
@@ -44,21 +40,3 @@ def _as_mapping(text: str | None) -> Any:
         return json.loads(text) if text else None
     except ValueError:
         return text
-
-
-def _stack_file() -> dict[str, Any]:
-    """Pulumi hands a program the whole of a key decrypted. Only the stack's file says which parts were secret."""
-    config = mapping(stack_settings(pulumi.get_stack()).get("config"))
-    return config | ({CLUSTER_KEY: config["cluster"]} if "cluster" in config else {})
-
-
-def _encrypted(stored: Any, value: Any, path: KeyPath = ()) -> Iterator[str]:
-    if isinstance(stored, dict) and set(stored) == {"secure"}:
-        if isinstance(value, str | int) and is_rendered(path):
-            yield str(value)
-    elif isinstance(stored, dict) and isinstance(value, dict):
-        for key in stored.keys() & value.keys():
-            yield from _encrypted(stored[key], value[key], (*path, key))
-    elif isinstance(stored, list) and isinstance(value, list):
-        for index, (item, found) in enumerate(zip(stored, value, strict=False)):
-            yield from _encrypted(item, found, (*path, index))

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue
 
-from kubewright.model.fields import LocalPath, Section, matching
+from kubewright.model.fields import LocalPath, matching
+from kubewright.model.section import Invalid, Section
 from kubewright.model.sources import Image
 
 # Helm's limit for a release's name.
@@ -15,6 +16,8 @@ Namespace = Annotated[str, matching(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", "a na
 
 
 class Addon(Section):
+    plain_keys = ("after",)
+
     manifests: list[LocalPath] = []
     """Manifest files, and folders of them."""
     kustomize: LocalPath | None = None
@@ -40,15 +43,13 @@ class Addon(Section):
     delete_data: bool = False
     """Let it delete a CRD or a namespace of its own that still holds other objects, and those with it."""
 
-    @model_validator(mode="after")
-    def _consistent(self) -> "Addon":
+    def check(self) -> None:
         if self.kustomize and self.chart:
-            raise ValueError("give either kustomize or chart, not both")
+            raise Invalid("give either kustomize or chart, not both")
         if not (self.manifests or self.kustomize or self.chart):
-            raise ValueError("give manifests, kustomize or chart")
+            raise Invalid("give manifests, kustomize or chart")
         if (self.values or self.values_files) and not self.chart:
-            raise ValueError("values and valuesFiles are for a chart, and there is none")
-        return self
+            raise Invalid("values and valuesFiles are for a chart, and there is none")
 
 
 def in_order(addons: Mapping[str, Addon]) -> list[str]:
@@ -59,13 +60,13 @@ def _orderable(addons: dict[str, Addon]) -> dict[str, Addon]:
     for name, addon in addons.items():
         for other in addon.after:
             if other not in addons:
-                raise ValueError(f"{name} comes after {other}, but there is no add-on of that name")
+                raise Invalid(f"{name} comes after {other}, but there is no add-on of that name")
             if addon.before_dns and not addons[other].before_dns:
-                raise ValueError(f"{name} comes before DNS and after {other}, so {other} needs beforeDns too")
+                raise Invalid(f"{name} comes before DNS and after {other}, so {other} needs beforeDns too")
     try:
         in_order(addons)
     except CycleError as error:
-        raise ValueError(f"these come after each other in a circle: {', '.join(error.args[1])}") from None
+        raise Invalid(f"these come after each other in a circle: {', '.join(error.args[1])}") from None
     return addons
 
 

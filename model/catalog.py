@@ -20,6 +20,9 @@ CATALOG: Mapping[str, Mapping[str, str]] = {
     row[0].rpartition(".")[0]: dict(zip(COLUMNS, row, strict=True)) for row in ROWS
 }
 
+FORMER = {"1.33": {"etcd": "3.5.29", "containerd": "2.2.3", "runc": "1.4.2", "calico": "3.31.5"}}
+"""What release 0.1's row had. Assets that hold both stay on this, or upgrading kubewright would restart nodes."""
+
 KUBERNETES_SITE = "https://dl.k8s.io"
 GITHUB = "https://github.com"
 

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from typing import TYPE_CHECKING, Literal
 
 from kubewright.model.fields import is_address
+from kubewright.model.marks import derive, reveal
 from kubewright.model.record import Record
 
 if TYPE_CHECKING:
@@ -33,11 +34,11 @@ ADMIN = Leaf(subject="kubewright-admin", group=ADMINS)
 
 def leaves(config: "ClusterConfig", node: "Node") -> dict[str, Leaf]:
     """By file name below the PKI folder, without .crt or .key. A host gets only those that its units name."""
-    own = [node.name, *node.addresses]
+    own = derive(lambda: [node.name, *node.addresses])
     return {
-        "etcd/member": Leaf(subject=node.name, authority="etcd", names=[*own, *_LOCAL]),
+        "etcd/member": Leaf(subject=node.name, authority="etcd", names=derive(lambda: [*reveal(own), *_LOCAL])),
         "etcd/client": Leaf(subject="kubewright-etcd-client", authority="etcd"),
-        "apiserver": Leaf(subject="kube-apiserver", client=False, names=api_names(config, node)),
+        "apiserver": Leaf(subject="kube-apiserver", client=False, names=derive(lambda: api_names(config, node))),
         "apiserver-etcd-client": Leaf(subject="kube-apiserver-etcd-client", authority="etcd"),
         "apiserver-kubelet-client": Leaf(subject=KUBELET_CALLER),
         "front-proxy-client": Leaf(subject=FRONT_PROXY, authority="front-proxy"),
@@ -71,6 +72,12 @@ def issue_date(issued: str | None, today: date) -> str:
     if issued and today < date.fromisoformat(issued) + LEAF_LIFE * 2 / 3:
         return issued
     return today.isoformat()
+
+
+def renewal_day(start: date, today: date) -> str:
+    """As `issue_date`, for a leaf with no resource to remember its day: every two thirds of a life from the start."""
+    period = LEAF_LIFE * 2 // 3
+    return (start + max(today - start, timedelta()) // period * period).isoformat()
 
 
 def expiry_date(issued: str) -> str:

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from datetime import UTC, date, datetime
 
 _DIGITS = 11
 
@@ -12,6 +13,10 @@ def _stamp(seconds: float) -> str:
 
 def generate() -> str:
     return _stamp(time.time()) + secrets.token_hex(8)
+
+
+def made_on(cluster: str) -> date:
+    return datetime.fromtimestamp(int(cluster[:_DIGITS], 16) / 1000, UTC).date()
 
 
 def made_since(cluster: str, start: float) -> bool:

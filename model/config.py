@@ -3,15 +3,16 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, SecretStr, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, SecretStr, ValidationInfo, field_validator, model_validator
 
 from kubewright.model.addons import Addons
-from kubewright.model.fields import DnsName, Host, LocalPath, Section, matching
+from kubewright.model.fields import DnsName, Host, LocalPath, matching
 from kubewright.model.hooks import Hooks
 from kubewright.model.joining import Join, PoolName, SelfJoin
 from kubewright.model.networking import Api, Firewall, Network
 from kubewright.model.nodes import Node, Overrides, Pool
 from kubewright.model.rotation import Rotation
+from kubewright.model.section import Invalid, Section
 from kubewright.model.sources import Downloads, ImagePrefix, Images, Versions
 from kubewright.model.ssh import Connection, Ssh
 from kubewright.model.tuning import DataDirs, Drain, ExtraArgs, ExtraFile, Snapshots, Timeouts
@@ -40,6 +41,13 @@ Check = Literal[
 ]
 
 
+def _proxy_url(proxy: SecretStr) -> SecretStr:
+    url = proxy.get_secret_value()
+    if url and not re.fullmatch(r"(https?|socks5h?)://[!-~]+", url):
+        raise Invalid("must be a URL such as http://192.0.2.1:3128, or empty")
+    return proxy
+
+
 def _masters_or_join(schema: dict[str, Any]) -> None:
     schema.pop("required")
     schema["anyOf"] = [{"required": ["masters"]}, {"required": ["join"]}]
@@ -62,7 +70,7 @@ class ClusterConfig(Section):
     """Replaces the registry in every image's name: with `r.example/k8s`, `quay.io/a/b:1` is `r.example/k8s/a/b:1`."""
     ssh: Ssh = Ssh()
     """How to log in to the hosts."""
-    proxy: SecretStr = SecretStr("")
+    proxy: Annotated[SecretStr, AfterValidator(_proxy_url)] = SecretStr("")
     """An HTTP proxy for image pulls and downloads, such as `http://192.0.2.1:3128`. Empty means none."""
     no_proxy: list[Annotated[str, matching(r"[-\w.:/*]+", "a name, suffix, address or range")]] = []
     """Added to NO_PROXY, which already covers the nodes' subnets, both ranges and the cluster domain."""
@@ -130,16 +138,8 @@ class ClusterConfig(Section):
     def _some_master(cls, masters: list[Node], info: ValidationInfo) -> list[Node]:
         # A `join` that was refused is not in `data`.
         if not masters and info.data.get("join", True) is None:
-            raise ValueError("must have at least 1 item")
+            raise Invalid("must have at least 1 item")
         return masters
-
-    @field_validator("proxy")
-    @classmethod
-    def _proxy_url(cls, proxy: SecretStr) -> SecretStr:
-        url = proxy.get_secret_value()
-        if url and not re.fullmatch(r"(https?|socks5h?)://[!-~]+", url):
-            raise ValueError("must be a URL such as http://192.0.2.1:3128, or empty")
-        return proxy
 
     @property
     def nodes(self) -> list[Node]:
@@ -147,11 +147,11 @@ class ClusterConfig(Section):
 
     @property
     def balances_locally(self) -> bool:
-        return len(self.masters) > 1 and not self.api.balancer
+        return len(self.masters) > 1 and not self.api.has("balancer")
 
     @property
     def takes_self_joined(self) -> bool:
         return bool(self.pools) or self.self_join.kubeadm
 
     def connection(self, node: Node) -> Connection:
-        return Connection.of(node.name, node.host, self.ssh, node.ssh)
+        return Connection.of(node.name, node.stored("host"), self.ssh, node.ssh)

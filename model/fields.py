@@ -1,26 +1,15 @@
 """The value types that the config is made of. Each refuses bad input in a full sentence."""
 
-import ast
-import inspect
 import ipaddress
 import posixpath
 import re
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+from collections.abc import Callable
 from pathlib import PurePath, PureWindowsPath
 from typing import Annotated, Any
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    GetJsonSchemaHandler,
-    ValidationInfo,
-    WithJsonSchema,
-)
-from pydantic.alias_generators import to_camel
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WithJsonSchema
+
+from kubewright.model.section import Invalid
 
 _LABEL = r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
 _DNS_NAME = rf"(?=.{{1,253}}\Z){_LABEL}(\.{_LABEL})*"
@@ -30,42 +19,10 @@ LABEL_VALUE = rf"({_LABEL_VALUE})?"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
-class Section(BaseModel):
-    """A block of the config: camelCase keys, none unknown, and no value echoed in an error."""
-
-    model_config = ConfigDict(
-        alias_generator=to_camel,
-        defer_build=True,
-        extra="forbid",
-        frozen=True,
-        hide_input_in_errors=True,
-        serialize_by_alias=True,
-    )
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
-        """Describes each key by its docstring. `use_attribute_docstrings` would read the source in every run."""
-        schema = handler(core_schema)
-        keys = handler.resolve_ref_schema(schema)["properties"]
-        for section in cls.__mro__[: cls.__mro__.index(Section)]:
-            for name, text in _docstrings(section):
-                keys[cls.model_fields[name].alias].setdefault("description", text)
-        return schema
-
-
-def _docstrings(section: type) -> Iterator[tuple[str, str]]:
-    (definition,) = ast.parse(inspect.getsource(section)).body
-    assert isinstance(definition, ast.ClassDef)
-    for pair in pairwise(definition.body):
-        match pair:
-            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
-                yield name, inspect.cleandoc(text)
-
-
 def matching(pattern: str, expected: str) -> AfterValidator:
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value, re.ASCII):
-            raise ValueError(f"{value!r} is not {expected}")
+            raise Invalid(f"is not {expected}", value)
         return value
 
     return AfterValidator(check)
@@ -85,27 +42,27 @@ def seconds(duration: str) -> int:
 
 def _one_line(value: str) -> str:
     if re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", value):
-        raise ValueError("must be one line with no control characters")
+        raise Invalid("must be one line with no control characters")
     return value
 
 
 def _host(value: str) -> str:
     # Underscores are no DNS name, but aliases in ~/.ssh/config have them.
     if not is_address(value) and (not re.fullmatch(r"\w[-\w.]*", value, re.ASCII) or re.fullmatch(r"[\d.]+", value)):
-        raise ValueError(f"{value!r} is neither an IP address nor a host name (a port goes in ssh.port)")
+        raise Invalid("is neither an IP address nor a host name (a port goes in ssh.port)", value)
     return value
 
 
 def _certificate_name(value: str) -> str:
     if not is_address(value) and not re.fullmatch(_DNS_NAME, value.removeprefix("*.")):
-        raise ValueError(f"{value!r} is neither an IP address nor a lower-case DNS name")
+        raise Invalid("is neither an IP address nor a lower-case DNS name", value)
     return value
 
 
 def _remote_path(value: str) -> str:
     path = value.rstrip("/")
     if not path.startswith("/") or path.startswith("//") or posixpath.normpath(path) != path:
-        raise ValueError(f"{value!r} is not an absolute path below /, without . or .. in it")
+        raise Invalid("is not an absolute path below /, without . or .. in it", value)
     return path
 
 
@@ -113,7 +70,7 @@ def _local_path(value: str, info: ValidationInfo) -> str:
     """Anchor a relative path at the config's folder, which the reader passes as context["base"]."""
     base = (info.context or {}).get("base")
     if not value:
-        raise ValueError("must not be empty")
+        raise Invalid("must not be empty")
     if base is None or value.startswith(("~", "/")) or PureWindowsPath(value).is_absolute():
         return value
     return PurePath(base, value.replace("\\", "/")).as_posix()
@@ -123,7 +80,7 @@ def _range(text: str) -> str:
     try:
         interface = ipaddress.ip_interface(text)
     except ValueError:
-        raise ValueError(f"{text!r} is not an address range such as 10.244.0.0/16") from None
+        raise Invalid("is not an address range such as 10.244.0.0/16", text) from None
     if interface.ip != interface.network.network_address:
         raise ValueError(f"{text} has host bits set; did you mean {interface.network}?")
     return str(interface.network)
@@ -131,7 +88,7 @@ def _range(text: str) -> str:
 
 def _address(text: str) -> str:
     if not is_address(text):
-        raise ValueError(f"{text!r} is not an IP address")
+        raise Invalid("is not an IP address", text)
     return str(ipaddress.ip_address(text))
 
 
@@ -139,7 +96,7 @@ def _by_family(read: Callable[[str], str]) -> AfterValidator:
     def check(value: str) -> str:
         parts = [read(part.strip()) for part in value.split(",")]
         if [":" in part for part in parts] not in ([False], [False, True]):
-            raise ValueError(f"{value!r} must be IPv4, or IPv4 and then IPv6 with a comma between them")
+            raise Invalid("must be IPv4, or IPv4 and then IPv6 with a comma between them", value)
         return ",".join(parts)
 
     return AfterValidator(check)
@@ -163,7 +120,7 @@ def _flag_value(value: Any) -> Any:
 def _flag_name(value: str) -> str:
     name = value.removeprefix("--")
     if not re.fullmatch(r"[a-z0-9][-a-z0-9_.]*", name):
-        raise ValueError(f"{value!r} is not a flag name; write `name: value`")
+        raise Invalid("is not a flag name; write `name: value`", value)
     return name
 
 

@@ -26,7 +26,7 @@ def openings(config: ClusterConfig, *, master: bool) -> list[str]:
         return []
     network = config.network
     between = [f"tcp {KUBELET_PORT}", f"tcp {PROXY_HEALTH_PORT}", *_pod_network(network)]
-    between += [f"tcp {COPY_PORT}"] if config.downloads.spread and not config.downloads.file_server else []
+    between += [f"tcp {COPY_PORT}"] if config.downloads.spread and not config.downloads.has("file_server") else []
     sources = sorted({*subnets(config, config.nodes), *config.self_join.node_ranges})
     rules = [f"{subnet} {ports}" for subnet in sources for ports in between]
     rules += [f"{pods} pods -" for pods in network.pod_ranges]
@@ -34,7 +34,8 @@ def openings(config: ClusterConfig, *, master: bool) -> list[str]:
     if master:
         rules += [f"{subnet} tcp {CLIENT_PORT}-{PEER_PORT}" for subnet in subnets(config, config.masters)]
         rules.append(f"any tcp {config.api.port}")
-        rules += [f"{subnet} vrrp -" for subnet in subnets(config, config.masters) if config.api.vip and "." in subnet]
+        if config.api.has("vip"):
+            rules += [f"{subnet} vrrp -" for subnet in subnets(config, config.masters) if "." in subnet]
     return rules
 
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, field_validator
+from pydantic import AfterValidator
 
-from kubewright.model.fields import DnsName, Section, matching
+from kubewright.model.fields import DnsName, matching
+from kubewright.model.section import Invalid, Section
 
 Stage = Literal["beforeInstall", "afterJoin", "beforeRemoval"]
 Role = Literal["master", "worker"]
@@ -14,8 +15,16 @@ Role = Literal["master", "worker"]
 
 def _sendable(text: str) -> str:
     if re.search(r"[\x00\ud800-\udfff]", text):
-        raise ValueError("must be text, with no NUL in it")
+        raise Invalid("must be text, with no NUL in it")
     return text
+
+
+def _for_sh(script: str) -> str:
+    if not script.strip():
+        raise Invalid("must not be empty")
+    if script.startswith("#!") and not re.match(r"#! *(/usr)?/bin/(env +)?sh( +-e)? *\r?\n", script):
+        raise Invalid("is run by sh whatever its #! line says; for bash, put it between bash <<'EOF' and EOF")
+    return script.replace("\r\n", "\n")
 
 
 Text = Annotated[str, AfterValidator(_sendable)]
@@ -26,9 +35,11 @@ Variable = Annotated[str, matching(r"[A-Za-z_]\w*", "a variable's name: letters,
 class Hook(Section):
     """One script. With neither `nodes` nor `roles` it is for every node; with both, for those that either names."""
 
+    plain_keys = ("name", "nodes", "roles")
+
     name: HookName
     """Its identity. A host runs each name once, so rename a hook to run it again."""
-    run: Text
+    run: Annotated[Text, AfterValidator(_for_sh)]
     """The script, for `sh -e`. It runs as root, in `/`, with no input."""
     nodes: list[DnsName] | None = None
     """The nodes that it is for, by name."""
@@ -38,15 +49,6 @@ class Hook(Section):
     """Variables for the script. No shell interprets their values."""
     secret: bool = False
     """Hide `run` and `env` in previews, encrypt them in state, and keep the script's output on the host."""
-
-    @field_validator("run")
-    @classmethod
-    def _for_sh(cls, script: str) -> str:
-        if not script.strip():
-            raise ValueError("must not be empty")
-        if script.startswith("#!") and not re.match(r"#! *(/usr)?/bin/(env +)?sh( +-e)? *\r?\n", script):
-            raise ValueError("is run by sh whatever its #! line says; for bash, put it between bash <<'EOF' and EOF")
-        return script.replace("\r\n", "\n")
 
     def is_for(self, node: str, role: Role) -> bool:
         # An empty list means no node: taking the last name out must not turn a hook on everywhere.
@@ -58,7 +60,7 @@ class Hook(Section):
 def _named_apart(hooks: list[Hook]) -> list[Hook]:
     names = [hook.name for hook in hooks]
     if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise ValueError(f"more than one hook is named {', '.join(repeated)}; give each a name of its own")
+        raise Invalid(f"more than one hook is named {', '.join(repeated)}; give each a name of its own")
     return hooks
 
 

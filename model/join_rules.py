@@ -6,6 +6,7 @@ from ipaddress import ip_network
 
 from kubewright.model.config import ClusterConfig
 from kubewright.model.fields import is_address, seconds
+from kubewright.model.section import Section
 
 Problem = tuple[tuple[str | int, ...], str]
 _OF_A_CONTROL_PLANE = ("masters", "pools", "selfJoin", "api", "addons", "authorities", "rotation", "snapshots")
@@ -16,7 +17,7 @@ _KUBELETS_LABEL = re.compile(r"(.*\.)?(kubelet|node)\.kubernetes\.io/.*|topology
 def self_joining(config: ClusterConfig) -> Iterator[Problem]:
     if config.join:
         return
-    if config.pools and not config.downloads.file_server:
+    if config.pools and not config.downloads.has("file_server"):
         yield ("pools",), "need downloads.fileServer, since nothing uploads to their hosts; see 'assets publish'"
     for name, pool in config.pools.items():
         if not 60 <= seconds(pool.token_lifetime) <= 365 * 86400:
@@ -33,9 +34,9 @@ def self_joining(config: ClusterConfig) -> Iterator[Problem]:
 def workers_only(config: ClusterConfig) -> Iterator[Problem]:
     if not (join := config.join):
         return
-    written = config.model_dump(exclude_defaults=True)
+    written = config.as_data()
     for key in _OF_A_CONTROL_PLANE:
-        if written.get(key):
+        if (value := written.get(key)) and (not isinstance(value, Section) or value.model_dump(exclude_defaults=True)):
             yield (key,), "cannot go with join: the control plane is somebody else's"
     if config.network.cni != "none":
         yield ("network", "cni"), "cannot go with join: the pod network is that cluster's"

@@ -4,13 +4,12 @@ import re
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, SecretStr, field_validator
+from pydantic import AfterValidator, SecretStr
 
-from kubewright.model.fields import DnsName, Ipv4, LocalPath, Range, Section, is_address, matching
+from kubewright.model.fields import DnsName, Ipv4, LocalPath, Range, is_address, matching
+from kubewright.model.section import Invalid, Section
 
 TOKEN = r"[a-z0-9]{6}\.[a-z0-9]{16}"
-# What stands for a value that is not known yet: another resource's output, or an encrypted one.
-_STAND_IN = r"2[45]\d(\.\d+){3}"
 _NAME = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
 
 PoolName = Annotated[str, matching(r"[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?", "a name of lower-case letters, digits, '-'")]
@@ -32,7 +31,13 @@ def _endpoint(value: str) -> str:
         plain = f"https://{parts.netloc}"
         if "@" not in plain and plain in (text, f"https://{text}"):
             return f"https://{f'[{host}]' if ':' in host else host}:{port or (443 if '://' in text else 6443)}"
-    raise ValueError("must be HOST:PORT or https://HOST:PORT, such as 192.0.2.10:6443")
+    raise Invalid("must be HOST:PORT or https://HOST:PORT, such as 192.0.2.10:6443")
+
+
+def _bootstrap_token(token: SecretStr) -> SecretStr:
+    if not re.fullmatch(TOKEN, token.get_secret_value()):
+        raise Invalid("must be a bootstrap token: 6 lower-case letters or digits, a dot, and 16 more")
+    return token
 
 
 class SelfJoin(Section):
@@ -51,22 +56,15 @@ class Join(Section):
 
     endpoint: Annotated[str, AfterValidator(_endpoint)]
     """Its API, as `HOST:PORT` or a URL. It cannot change once a worker has joined."""
-    token: SecretStr
+    token: Annotated[SecretStr, AfterValidator(_bootstrap_token)]
     """A bootstrap token. It has to be valid only while a worker joins."""
-    ca_cert_hash: Annotated[str, matching(rf"sha256:[0-9a-f]{{64}}|{_STAND_IN}", "sha256: and 64 hexadecimal digits")]
+    ca_cert_hash: Annotated[str, matching(r"sha256:[0-9a-f]{64}", "sha256: and 64 hexadecimal digits")]
     """The hash of its CA's public key, as `kubeadm token create --print-join-command` prints it."""
     address: Ipv4 | None = None
     """The endpoint's address, for the workers' hosts files. Default: where they cannot resolve its name, this
     machine's answer."""
     kubeconfig: LocalPath | None = None
     """For `kubectl` on this machine, to drain and delete Nodes, and set any label or taint. No host is sent it."""
-
-    @field_validator("token")
-    @classmethod
-    def _bootstrap_token(cls, token: SecretStr) -> SecretStr:
-        if not re.fullmatch(f"{TOKEN}|{_STAND_IN}", token.get_secret_value()):
-            raise ValueError("must be a bootstrap token: 6 lower-case letters or digits, a dot, and 16 more")
-        return token
 
     @property
     def host(self) -> str:

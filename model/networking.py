@@ -2,12 +2,15 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from kubewright.model.fields import CertificateName, DnsName, Ipv4, Port, Range, Ranges, Section, matching
+from kubewright.model.fields import CertificateName, DnsName, Ipv4, Port, Range, Ranges, matching
+from kubewright.model.section import Invalid, Section
 
 
 class Network(Section):
+    plain_keys = ("cni",)
+
     cni: Literal["calico", "flannel", "bridge", "none"] = "calico"
     """The pod network. `bridge` needs no image, but all nodes on one segment. `none` leaves it to you."""
     pod_cidr: Ranges = "10.244.0.0/16"
@@ -25,13 +28,11 @@ class Network(Section):
     encapsulation: Literal["ipip", "vxlan", "none"] | None = None
     """How Calico or flannel carries traffic between nodes. Default: `ipip` for Calico, `vxlan` for flannel."""
 
-    @model_validator(mode="after")
-    def _can_encapsulate(self) -> "Network":
+    def check(self) -> None:
         if self.encapsulation and self.cni not in ("calico", "flannel"):
-            raise ValueError(f"encapsulation is for calico and flannel, and has no effect with cni: {self.cni}")
+            raise Invalid(f"encapsulation is for calico and flannel, and has no effect with cni: {self.cni}")
         if self.cni == "flannel" and self.encapsulation == "ipip" and self.dual_stack:
-            raise ValueError("flannel cannot carry IPv6 over ipip; set encapsulation to vxlan or none")
-        return self
+            raise Invalid("flannel cannot carry IPv6 over ipip; set encapsulation to vxlan or none")
 
     @property
     def tunnel(self) -> str:
@@ -64,19 +65,21 @@ class Api(Section):
     balancer_port: Port | None = None
     """Its port. Default: `port`."""
 
-    @model_validator(mode="after")
-    def _one_front(self) -> "Api":
+    def check(self) -> None:
         if self.vip and self.balancer:
-            raise ValueError("give either vip or balancer")
+            raise Invalid("give either vip or balancer")
         if self.balancer_port and not self.balancer:
-            raise ValueError("balancerPort needs balancer")
+            raise Invalid("balancerPort needs balancer")
         if self.balancer and "*" in self.balancer:
-            raise ValueError("balancer must be one name, not a wildcard")
-        return self
+            raise Invalid("balancer must be one name, not a wildcard")
 
     @property
     def front(self) -> str | None:
         return self.vip or self.balancer
+
+    @property
+    def has_front(self) -> bool:
+        return self.has("vip") or self.has("balancer")
 
 
 class Firewall(Section):

@@ -13,9 +13,9 @@ from kubewright.model.fields import (
     Host,
     LabelKey,
     LabelValue,
-    Section,
     matching,
 )
+from kubewright.model.section import Invalid, Section
 from kubewright.model.ssh import Ssh
 
 _TAINT = rf"{LABEL_KEY}(={LABEL_VALUE})?:(NoSchedule|PreferNoSchedule|NoExecute)"
@@ -32,7 +32,7 @@ def _taints_as_text(taints: Any) -> Any:
             return taint
         value = taint.get("value", "")
         if not {"key", "effect"} <= set(taint) <= {"key", "value", "effect"} or not isinstance(value, str):
-            raise ValueError("a taint has key, effect and, if any, a value in quotes")
+            raise Invalid("a taint has key, effect and, if any, a value in quotes")
         return f"{taint['key']}{f'={value}' if value else ''}:{taint['effect']}"
 
     return [text(taint) for taint in taints] if isinstance(taints, list) else taints
@@ -53,6 +53,8 @@ class Overrides(Section):
 
 
 class Node(Section):
+    plain_keys = ("name",)
+
     name: Annotated[DnsName, Field(max_length=63)]
     """The node's identity, its Kubernetes name and its hostname."""
     host: Host

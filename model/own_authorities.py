@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from kubewright.model.certificates import AuthorityName
-from kubewright.model.config import ClusterConfig
+from kubewright.model.config import Authorities
 from kubewright.model.errors import InputError
 from kubewright.model.pki import Pair, load_key
 from kubewright.model.props import OwnAuthority
@@ -22,8 +22,7 @@ def _refusal(name: str, cause: str, advice: str) -> InputError:
     return InputError(f"authorities.{name.replace('front-proxy', 'frontProxy')}: {cause}\n  Next: {advice}")
 
 
-def read_certificates(config: ClusterConfig) -> dict[AuthorityName, OwnAuthority]:
-    given = config.authorities
+def read_certificates(given: Authorities) -> dict[AuthorityName, OwnAuthority]:
     names: tuple[AuthorityName, ...] = ("kubernetes", "etcd", "front-proxy")
     found: dict[AuthorityName, OwnAuthority] = {}
     keys: list[object] = []

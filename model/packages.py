@@ -54,6 +54,6 @@ def needed_commands(config: "ClusterConfig", kubernetes: str, *, master: bool = 
     proxy = {"iptables": ["iptables"], "nftables": ["nft"], "ipvs": ["iptables", "ipset"]}[config.network.proxy_mode]
     # From 1.32, kube-proxy clears connections through netlink.
     conntrack = ["conntrack"] if numbers(kubernetes) < (1, 32) else []
-    endpoint = ["haproxy"] * config.balances_locally + ["keepalived"] * bool(master and config.api.vip)
-    web = ["curl"] if config.join else ["curl|wget"] if config.downloads.file_server else []
+    endpoint = ["haproxy"] * config.balances_locally + ["keepalived"] * bool(master and config.api.has("vip"))
+    web = ["curl"] if config.join else ["curl|wget"] if config.downloads.has("file_server") else []
     return [*_ALWAYS, *proxy, *conntrack, *endpoint, *web]

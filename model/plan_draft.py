@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable
 
 from kubewright.model.plan import Phase, Plan
-from kubewright.model.preview import SETTINGS, UNKNOWN, Step, Values, mapping
+from kubewright.model.preview import FOR_PLAN, SETTINGS, UNKNOWN, Step, Values, mapping
 from kubewright.model.props import Settings
 
 HALF_DONE = "continue a change that the last run left half done"
@@ -54,7 +54,7 @@ class Draft:
 
 def settings_of(provider: Values) -> Values:
     try:
-        return mapping(json.loads(provider.get(SETTINGS, "")))
+        return mapping(json.loads(provider.get(FOR_PLAN) or provider.get(SETTINGS, "")))
     except ValueError:
         return {}
 

@@ -4,7 +4,7 @@ from kubewright.model.catalog import numbers
 from kubewright.model.certificates import expiry_date
 from kubewright.model.plan_draft import HALF_DONE, Draft, shown
 from kubewright.model.plan_parts import BLANK, drift_notes, drifted_paths, foresee
-from kubewright.model.preview import SECRET, UNKNOWN, Step, mapping, texts
+from kubewright.model.preview import SECRET, UNKNOWN, Step, is_hidden, mapping, texts
 
 
 def preflight(draft: Draft, step: Step) -> None:
@@ -45,6 +45,8 @@ def etcd(draft: Draft, step: Step) -> None:
     if any(_is_later(version, saved.get(name)) for name, version in mapping(step.new.get("versions")).items()):
         draft.plan.snapshot = True
         draft.say("etcd", "first", "save a snapshot on each master")
+    elif step.differs("versions") is None:
+        draft.say("etcd", "first", "may save a snapshot on each master, if the versions change")
     for name in sorted(new, key=lambda name: (name not in old, name)):
         _part(draft, "etcd", step, name, ["etcd"], "install etcd, and make it a member")
     for name in sorted(old.keys() - new.keys()):
@@ -76,7 +78,7 @@ def node(draft: Draft, step: Step) -> None:
     _part(draft, phase, step, name, ["kubernetes", "containerd"], "")
     if drains and not step.unfinished:
         draft.say(phase, name, "uncordon")
-    elif can_drain and step.unfinished:
+    elif can_drain and (step.unfinished or step.differs("versions") is None):
         draft.say(phase, name, "may drain it first, if it runs other versions")
     if step.new.get("master") and not step.old.get("master"):
         draft.plan.promotes.append(draft.prefix + name)
@@ -91,6 +93,13 @@ def _part(draft: Draft, phase: str, step: Step, host: str, components: list[str]
     draft.note(plan.drift, host, notes)
     if host not in mapping(step.old.get("hosts")) or BLANK in notes:
         draft.say(phase, host, install)
+        return
+    if is_hidden(*(mapping(one.get("hosts")).get(host) for one in (step.old, step.new))):
+        if step.old.get("drift") == SECRET:
+            draft.note(plan.drift, host, step.drift)
+        if step.unfinished or step.differs("hosts", host) is not False or step.changed() & {"drift", "issued"}:
+            draft.say(phase, host, "change files whose names are secret or not known yet", "may restart any unit")
+            draft.note(plan.may_restart, host, ["any unit"])
         return
     change = foresee(step, host, draft.repaired.setdefault(host, set()))
     draft.repaired[host] |= drifted_paths(step, host)

@@ -3,7 +3,7 @@
 from kubewright.model import rotation
 from kubewright.model.plan import line_diff
 from kubewright.model.plan_draft import HALF_DONE, Draft, shown
-from kubewright.model.preview import SECRET, Step, Values, mapping, texts
+from kubewright.model.preview import SECRET, Step, Values, holds, is_hidden, mapping, texts
 
 _NODE_DELETED = "the Node does not exist"
 _OBJECT_SETS = {"access": "access rules", "cni": "pod network", "dns": "cluster DNS", "joining": "rules for joining"}
@@ -23,18 +23,19 @@ def membership(draft: Draft, step: Step) -> None:
         draft.say("nodes", node, "bring its Node back", "restart kubelet")
     elif drift:
         draft.say("nodes", node, "put its Node back as configured")
-    old, new = (mapping(one.get("labels")) for one in (step.old, step.new))
-    for key in sorted(new):
-        if step.differs("labels", key) is not False:
-            draft.say("nodes", node, f"label {key}={shown(new[key])}")
-    draft.say("nodes", node, *(f"remove the label {key}" for key in sorted(old.keys() - new.keys())))
-    was, now = (set(texts(one.get("taints"))) for one in (step.old, step.new))
-    hidden = SECRET in was | now and step.differs("taints") is not False
-    draft.say("nodes", node, *(f"taint {shown(taint)}" for taint in sorted(now - was)))
-    if hidden:
-        draft.say("nodes", node, "change its taints, of which some are secret")
-    else:
-        draft.say("nodes", node, *(f"remove the taint {taint}" for taint in sorted(was - now)))
+    for key, verb, show in (("labels", "label", _labels), ("taints", "taint", texts)):
+        old, new = (one.get(key) for one in (step.old, step.new))
+        if step.differs(key) is False:
+            continue
+        if is_hidden(old, new) or holds([old, new], SECRET):
+            draft.say("nodes", node, f"change its {key}, of which some are secret or not known yet")
+            continue
+        draft.say("nodes", node, *(f"{verb} {one}" for one in sorted({*show(new)} - {*show(old)})))
+        draft.say("nodes", node, *(f"remove the {verb} {one}" for one in sorted({*(old or ())} - {*(new or ())})))
+
+
+def _labels(labels: object) -> list[str]:
+    return [f"{key}={shown(value)}" for key, value in mapping(labels).items()]
 
 
 def enrolment(draft: Draft, step: Step) -> None:
@@ -69,14 +70,20 @@ def manifests(draft: Draft, step: Step) -> None:
     if step.op == "delete":
         draft.plan.deletes.append(draft.prefix + subject)
         applied = mapping(mapping(step.old.get("memory")).get("applied")) or old
-        draft.say("removals", subject, f"uninstall, deleting {_some(sorted(applied))}")
+        draft.say("removals", subject, f"uninstall, deleting {_some(sorted(applied)) or 'its objects'}")
         return
-    drift = texts(step.old.get("drift"))
+    drift = step.drift
     draft.note(draft.plan.drift, subject, drift)
     draft.say("objects", subject, *[HALF_DONE] * step.unfinished, *["install"] * (step.op == "create"))
     if step.op == "create" and not addon:
         return
     draft.say("objects", subject, *["apply its objects again"] * bool(drift))
+    if is_hidden(*(one.get(key) for one in (step.old, step.new) for key in ("objects", "upstream"))):
+        if step.changed() & {"objects", "hiddenObjects", "upstream"}:
+            draft.say(
+                "objects", subject, "apply objects that are secret or not known yet, and delete any that it drops"
+            )
+        return
     changed = [key for key in sorted(old.keys() & new.keys()) if step.differs("objects", key) is not False]
     hidden = _hidden_changes(step)
     for verb, keys in (

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from kubewright.model import plan_hosts, plan_objects, rotation
 from kubewright.model.plan import Plan
 from kubewright.model.plan_draft import Draft, settings_of
-from kubewright.model.preview import SETTINGS, Preview, Step, mapping, texts
+from kubewright.model.preview import FOR_PLAN, SETTINGS, Preview, Step, is_hidden, mapping, texts
 
 _UNCHECKED = "kept as it was last seen: "
 _PART = {"hosts", "issued", "rotation", "versions"}
@@ -32,7 +32,7 @@ def make_plan(preview: Preview, abandoned: Collection[str] = ()) -> Plan:
 def _fill(draft: Draft) -> None:
     # Each with the properties that it accounts for. A host's parts come as they converge, and its wipe last.
     readers: dict[str, tuple[Callable[[Draft, Step], None], set[str]]] = {
-        "settings": (_provider, {SETTINGS, "kubewright:masters"}),
+        "settings": (_provider, {SETTINGS, FOR_PLAN, "kubewright:masters"}),
         "authorities": (_authorities, {"rotation"}),
         "preflight": (plan_hosts.preflight, {"nodes", "requirements", "fixed"}),
         "etcd": (plan_hosts.etcd, _PART | {"addresses", "extraFlags"}),
@@ -66,7 +66,7 @@ def _fill(draft: Draft) -> None:
 
 
 def _remainder(draft: Draft, step: Step, accounted: set[str]) -> None:
-    changed = step.changed() - accounted - {"drift", "keyring"}
+    changed = step.changed() - accounted - {"drift", "keyring", "secretPaths"}
     # Each of a node's resources has its login, and once is enough.
     if "connections" in changed and step.kind == "claim":
         draft.say("state", step.node, "record the new login")
@@ -86,7 +86,9 @@ def _other(draft: Draft, step: Step) -> None:
 def _provider(draft: Draft, step: Step) -> None:
     if step.op == "update":
         old, new = settings_of(step.old), settings_of(step.new)
-        if changed := sorted(key for key in {*old, *new} if old.get(key) != new.get(key)):
+        if is_hidden(step.old.get(SETTINGS), step.new.get(SETTINGS)):
+            draft.say("state", "settings", "record them")
+        elif changed := sorted(key for key in {*old, *new} if old.get(key) != new.get(key)):
             draft.say("state", "settings", f"record {', '.join(changed)}")
 
 

@@ -12,6 +12,7 @@ SECRET = "[secret]"
 UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 _OUR_TYPES = "pulumi-python:dynamic/kubewright:"
 SETTINGS = "kubewright:settings"
+FOR_PLAN = "kubewright:settingsForPlan"
 _NOT_INPUTS = {"__provider", "schemaVersion", "memory", "secrets", "hostKeys", "unfinished"}
 _NOISE = re.compile(r"an unhandled error occurred: program exited|(preview|update) failed$")
 
@@ -24,6 +25,10 @@ def mapping(value: Any) -> Values:
 
 def texts(value: Any) -> list[str]:
     return [str(item) for item in value] if isinstance(value, list) else []
+
+
+def is_hidden(*values: Any) -> bool:
+    return any(value in (SECRET, UNKNOWN) for value in values)
 
 
 def holds(value: Any, placeholder: str) -> bool:
@@ -67,6 +72,11 @@ class Step:
     @property
     def unfinished(self) -> bool:
         return bool(self.old.get("unfinished"))
+
+    @property
+    def drift(self) -> list[str]:
+        notes = self.old.get("drift")
+        return ["something with a secret name has changed"] if notes == SECRET else texts(notes)
 
     @property
     def node(self) -> str:
@@ -119,7 +129,8 @@ class Preview:
 def _step(raw: Values, cluster: str, stored: Values) -> Step:
     old, new = mapping(raw.get("oldState")), mapping(raw.get("newState"))
     state = new or old
-    kind = kind_of(state)
+    # A CA that stands alone is no cluster's.
+    kind = kind_of(state) if cluster or kind_of(state) != "authorities" else ""
     paths = {path: str(mapping(how).get("kind")) for path, how in mapping(raw.get("detailedDiff")).items()}
     if not kind:
         paths = paths or dict.fromkeys(texts(raw.get("diffReasons")), "update")
@@ -153,7 +164,9 @@ def _cluster_of(urn: str, states: dict[str, Values], clusters: set[str]) -> str:
     while urn in states:
         if urn in clusters:
             return urn.split("::", 3)[-1]
-        urn = states[urn].get("parent", "")
+        # A worker or an add-on of the program's own is not below its cluster, but has its provider.
+        provider = str(states[urn].get("provider", "")).rpartition("::")[0]
+        urn = provider if kind_of(states.get(provider, {})) == "settings" else states[urn].get("parent", "")
     return ""
 
 

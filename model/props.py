@@ -9,6 +9,12 @@ from kubewright.model.stock import Stock
 from kubewright.model.upstream import Upstream
 
 SCHEMA_VERSION = 1
+ALWAYS_SECRET = ("connections", "hiddenObjects", "keyring", "proxy", "token")
+
+
+def below(path: str, key: str) -> str:
+    """A property path, as Pulumi spells it."""
+    return f'{path}["{key}"]' if path else key
 
 
 class Settings(Record):
@@ -33,6 +39,8 @@ class Props(Record):
     """Secret. By node name, so that a delete can reach a node that the config no longer lists."""
     drift: list[str] = []
     """What a refresh found wrong that no other property shows. The program never sets it, so it makes a diff."""
+    secret_paths: list[str] = []
+    """The properties that were rendered from a secret. A provider is not told by Pulumi which values are secret."""
 
 
 class OwnAuthority(Record):
@@ -66,6 +74,8 @@ class Preflight(Props):
     nodes: dict[str, Candidate]
     requirements: Requirements
     fixed: dict[str, str]
+    only: str = ""
+    """The one node to check, for a worker that the program declares by itself. The others are its masters."""
     stock: dict[str, Stock] = {}
     entrance: Entrance | None = None
     foreign: Foreign | None = None

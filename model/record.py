@@ -1,9 +1,12 @@
 """The base of everything that is stored in Pulumi state."""
 
+from collections.abc import Callable
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 from pydantic.alias_generators import to_camel
+
+from kubewright.model.marks import Marked
 
 
 class Record(BaseModel):
@@ -17,6 +20,20 @@ class Record(BaseModel):
         defer_build=True,
     )
 
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _unless_marked(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        """In the program, a field may hold a secret or unknown value, on its way to Pulumi."""
+        return value if isinstance(value, Marked) else validate(value)
+
     def plain(self) -> dict[str, Any]:
         """Without defaults: they would be noise in every preview, and weight in state."""
-        return self.model_dump(mode="json", exclude_defaults=True)
+        fields = type(self).model_fields
+        return {str(fields[name].alias): _plain(value) for name, value in self if value != fields[name].default}
+
+
+def _plain(value: Any) -> Any:
+    """Unlike pydantic's serializer, this leaves a marked value as it is."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value.plain() if isinstance(value, Record) else value

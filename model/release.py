@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from kubewright.model.marks import reveal
+
 
 @dataclass(frozen=True)
 class ImageArchive:
@@ -20,7 +22,7 @@ class Release:
     programs: dict[str, dict[str, dict[str, str]]]
     """Component (k8s, etcd, containerd, runc, cni, crictl), then program name, then architecture, to its SHA-256."""
     images: dict[str, str]
-    """The reference to run for pause, coredns and probe."""
+    """The reference to run for pause, coredns and probe. The config has a say in them, so they may be marked."""
     archives: tuple[ImageArchive, ...] = ()
     manifests: dict[str, str] = field(default_factory=dict)
     """calico, flannel and coredns, where the assets have them, to the file's SHA-256."""
@@ -28,6 +30,9 @@ class Release:
     """The images that each of those names."""
     network_versions: dict[str, str] = field(default_factory=dict)
     """Of the pod network that the config uses, where its manifest tells."""
+
+    def image(self, role: str) -> str:
+        return reveal(self.images)[role]
 
     def version(self, component: str) -> tuple[int, ...]:
         return tuple(int(part) for part in self.versions[component].split("."))

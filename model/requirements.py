@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from kubewright.model import catalog, network_needs
 from kubewright.model.firewall import BGP_PORT, openings, uses_bgp
+from kubewright.model.marks import derive
 from kubewright.model.packages import needed_commands
 from kubewright.model.record import Record
 from kubewright.model.release import Release
@@ -72,12 +73,31 @@ class Setup(Record):
     openings: list[str] = []
 
 
-def candidates(config: ClusterConfig) -> dict[str, Candidate]:
+def candidates(config: ClusterConfig, nodes: list[Node] | None = None) -> dict[str, Candidate]:
+    """By default, of every node."""
     masters = {node.name for node in config.masters}
-    return {node.name: _candidate(config, node, node.name in masters) for node in config.nodes}
+    return {
+        node.name: _candidate(config, node, node.name in masters) for node in (config.nodes if nodes is None else nodes)
+    }
 
 
 def _candidate(config: ClusterConfig, node: Node, master: bool) -> Candidate:
+    return Candidate(
+        place=derive(lambda: config.connection(node).place),
+        addresses=derive(lambda: node.addresses),
+        master=master,
+        ports=derive(lambda: _ports(config, node, master)),
+        fails_on_cgroup_v1=derive(lambda: _fails_on_cgroup_v1(config, node)),
+    )
+
+
+def _fails_on_cgroup_v1(config: ClusterConfig, node: Node) -> bool | None:
+    kubelet = merge({}, config.overrides.kubelet, node.overrides.kubelet)
+    fails = [kubelet.get("failCgroupV1"), *config.extra_args.kubelet.get("fail-cgroupv1", [])][-1]
+    return None if fails is None else str(fails).lower() == "true"
+
+
+def _ports(config: ClusterConfig, node: Node, master: bool) -> dict[str, int]:
     kubelet = merge({}, config.overrides.kubelet, node.overrides.kubelet)
     proxy = merge({}, config.overrides.kube_proxy, node.overrides.kube_proxy)
     flags = config.extra_args
@@ -99,14 +119,7 @@ def _candidate(config: ClusterConfig, node: Node, master: bool) -> Candidate:
             "controller manager": _port(flags.controller_manager.get("secure-port"), manager),
             "scheduler": _port(flags.scheduler.get("secure-port"), controlplane.SCHEDULER_PORT),
         }
-    fails = [kubelet.get("failCgroupV1"), *flags.kubelet.get("fail-cgroupv1", [])][-1]
-    return Candidate(
-        place=config.connection(node).place,
-        addresses=node.addresses,
-        master=master,
-        ports={use: port for use, port in ports.items() if port},
-        fails_on_cgroup_v1=None if fails is None else str(fails).lower() == "true",
-    )
+    return {use: port for use, port in ports.items() if port}
 
 
 def _port(setting: Any, usual: int) -> int:

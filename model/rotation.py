@@ -11,7 +11,7 @@ The stage is in the config, so a preview shows it and a failed `up` repeats it:
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from kubewright.model.fields import Section
+from kubewright.model.section import Section
 
 Stage = Literal["trust", "reissue", "drop"]
 STAGES: tuple[Stage, ...] = ("trust", "reissue", "drop")
@@ -48,6 +48,8 @@ _NEXT: dict[str | None, tuple[str | None, ...]] = {
 
 class Rotation(Section):
     """Each key goes through `trust`, `reissue` and `drop`, one stage for each `up`. `kubewright rotate` does that."""
+
+    plain_keys = tuple(TITLES)
 
     kubernetes_ca: Stage | None = None
     """The stage of the CA of the API servers, the kubelets and their clients."""

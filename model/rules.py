@@ -8,14 +8,13 @@ from pathlib import PurePosixPath
 from kubewright.model import join_rules
 from kubewright.model.config import ClusterConfig
 from kubewright.model.fields import is_address
+from kubewright.model.marks import Secret, Unknown, track, withheld
 from kubewright.model.nodes import Node, Pool
 
 KeyPath = tuple[str | int, ...]
 Problem = tuple[KeyPath, str]
 Range = IPv4Network | IPv6Network
 
-# The program puts addresses from here in place of outputs that are unknown at preview.
-_PLACEHOLDERS = ip_network("240.0.0.0/4")
 _UNUSABLE = {
     "loopback": ("127.0.0.0/8", "::1/128"),
     "multicast": ("224.0.0.0/4", "ff00::/8"),
@@ -66,7 +65,15 @@ def problems(config: ClusterConfig, doubted: Set[str] = frozenset()) -> Iterable
     """`doubted` names keys that were refused already. A rule that reads one is skipped: it would judge a default."""
     for rule, reads in _RULES:
         if doubted.isdisjoint(reads):
-            yield from rule(config)
+            yield from _apply(rule, config)
+
+
+def _apply(rule: Callable[[ClusterConfig], Iterable[Problem]], config: ClusterConfig) -> list[Problem]:
+    """A rule that reads an unknown value waits until that is known. One that reads a secret does not say why."""
+    found = track(lambda: list(rule(config)))
+    if isinstance(found, Secret):
+        return [(path, withheld(found.keys)) for path, _ in found.value]
+    return [] if isinstance(found, Unknown) else found
 
 
 def warnings(config: ClusterConfig) -> list[str]:
@@ -75,7 +82,7 @@ def warnings(config: ClusterConfig) -> list[str]:
         found.append(f"{count} masters survive no more failures than {count - 1}: etcd needs a majority of them")
     if config.schedule_on_masters is False and not (config.workers or config.takes_self_joined):
         found.append("scheduleOnMasters is false and there is no worker, so ordinary pods have nowhere to run")
-    if config.self_join.kubeadm and not config.api.front:
+    if config.self_join.kubeadm and not config.api.has_front:
         found.append("without api.vip or api.balancer, nodes that kubeadm joins depend on one master's address")
     return found
 
@@ -83,6 +90,9 @@ def warnings(config: ClusterConfig) -> list[str]:
 def _names(config: ClusterConfig) -> Iterator[Problem]:
     for path, first in _repeats((path, node.name) for path, node in _nodes(config)):
         yield (*path, "name"), f"is also the name of {first[0]}[{first[1]}]; a node is its name, so each needs its own"
+
+
+def _reserved_names(config: ClusterConfig) -> Iterator[Problem]:
     reserved = {*_API_NAMES, f"kubernetes.default.svc.{config.network.cluster_domain}", config.api.name}
     for path, node in _nodes(config):
         if node.name in reserved or node.name.startswith("kubernetes.default."):
@@ -141,8 +151,6 @@ def _range_sizes(config: ClusterConfig) -> Iterator[Problem]:
         names = [f"node-cidr-mask-size-ipv{span.version}", *(["node-cidr-mask-size"] if span.version == 4 else [])]
         flag = next((name for name in names if flags.get(name)), "")
         text = flags[flag][-1] if flag else "24" if span.version == 4 else "64"
-        if _is_placeholder(text):
-            continue
         if text not in map(str, range(1, bits - 1)):
             yield ("extraArgs", "controllerManager", flag), f"must be a prefix length from 1 to {bits - 2}"
             continue
@@ -155,14 +163,12 @@ def _range_sizes(config: ClusterConfig) -> Iterator[Problem]:
 
 def _dual_stack(config: ClusterConfig) -> Iterator[Problem]:
     network = config.network
-    if _is_placeholder(network.pod_cidr) or _is_placeholder(network.service_cidr):
-        return
     if len(network.pod_ranges) != len(network.service_ranges):
         single, dual = ("serviceCidr", "podCidr") if network.dual_stack else ("podCidr", "serviceCidr")
         yield ("network", single), f"needs an IPv6 range too, as IPV4,IPV6, because {dual} has one"
         return
     for path, node in _nodes(config):
-        if network.dual_stack and len(node.addresses) == 1 and not _is_placeholder(node.ip):
+        if network.dual_stack and len(node.addresses) == 1:
             yield (*path, "address"), "must be IPV4,IPV6, because the cluster's ranges are dual-stack"
         elif not network.dual_stack and len(node.addresses) > 1:
             yield (*path, "address"), "has an IPv6 address, so network.podCidr and serviceCidr need IPv6 ranges too"
@@ -221,7 +227,7 @@ def _extra_files(config: ClusterConfig) -> Iterator[Problem]:
 
 
 def _vip(config: ClusterConfig) -> Iterator[Problem]:
-    if not (vip := config.api.vip) or _is_placeholder(vip):
+    if not (vip := config.api.vip):
         return
     uses = [f"{node.name}'s address" for node in config.nodes if vip in (node.host, *node.addresses)]
     uses += [f"within network.{key}" for key, span in _ranges(config) if ip_address(vip) in span]
@@ -270,20 +276,15 @@ def _repeats(values: Iterable[tuple[KeyPath, Hashable]]) -> Iterator[tuple[KeyPa
 
 def _ranges(config: ClusterConfig) -> list[tuple[str, Range]]:
     both = (("podCidr", config.network.pod_ranges), ("serviceCidr", config.network.service_ranges))
-    return [(key, ip_network(text)) for key, texts in both for text in texts if not _is_placeholder(text)]
+    return [(key, ip_network(text)) for key, texts in both for text in texts]
 
 
 def _known_addresses(node: Node) -> list[str]:
-    return [address for address in node.addresses if is_address(address) and not _is_placeholder(address)]
+    return [address for address in node.addresses if is_address(address)]
 
 
 def _address_key(path: KeyPath, node: Node) -> KeyPath:
     return (*path, "address" if node.address else "host")
-
-
-def _is_placeholder(text: str) -> bool:
-    address = text.removesuffix("/32")
-    return is_address(address) and ip_address(address) in _PLACEHOLDERS
 
 
 def _unusable(address: str) -> str | None:
@@ -294,6 +295,7 @@ def _unusable(address: str) -> str | None:
 # Each rule, and the optional keys that it reads.
 _RULES: list[tuple[Callable[[ClusterConfig], Iterable[Problem]], tuple[str, ...]]] = [
     (_names, ()),
+    (_reserved_names, ()),
     (_places, ("port", "bastions", "proxy")),
     (_addresses, ("address",)),
     (_overlaps, ("podCidr", "serviceCidr", "address")),

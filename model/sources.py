@@ -4,11 +4,13 @@ import re
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
+from pydantic import AfterValidator, Field, SecretStr
+from pydantic.alias_generators import to_snake
 
 from kubewright.model import images
 from kubewright.model.errors import InputError
-from kubewright.model.fields import Line, LocalPath, Section, Version
+from kubewright.model.fields import Line, LocalPath, Version
+from kubewright.model.section import Invalid, Section
 
 
 def _base_url(value: str) -> str:
@@ -19,29 +21,29 @@ def _base_url(value: str) -> str:
     except ValueError:
         usable = False
     if not usable or not re.fullmatch(r"[-\w.~:/%+=,@\[\]]+", value, re.ASCII):
-        raise ValueError("must be an http:// or https:// URL with no query, such as https://mirror.example.com/k8s")
+        raise Invalid("must be an http:// or https:// URL with no query, such as https://mirror.example.com/k8s")
     if "@" in parts.netloc:
-        raise ValueError("must not hold a user name or a password")
+        raise Invalid("must not hold a user name or a password")
     return value.rstrip("/")
 
 
 def _image(value: str) -> str:
     try:
         images.parse(value)
-    except InputError as error:
-        raise ValueError(str(error)) from None
+    except InputError:
+        raise Invalid("is not an image reference such as registry.example.com/team/app:1.2", value) from None
     return value
 
 
 def _registry(value: str) -> str:
     if not re.fullmatch(images.REGISTRY, value, re.ASCII):
-        raise ValueError("must be a registry's host, such as docker.io or 192.0.2.5:5000, with no scheme or path")
+        raise Invalid("must be a registry's host, such as docker.io or 192.0.2.5:5000, with no scheme or path")
     return value
 
 
 def _image_prefix(value: str) -> str:
     if not images.is_prefix(value.rstrip("/")):
-        raise ValueError("must be a registry and perhaps a path, such as registry.example.com/k8s, with no scheme")
+        raise Invalid("must be a registry and perhaps a path, such as registry.example.com/k8s, with no scheme")
     return value.rstrip("/")
 
 
@@ -70,7 +72,7 @@ class Versions(Section):
     """As for `kubernetes`."""
 
     def of(self, component: str) -> str | None:
-        version: str | None = self.model_dump().get(component)
+        version: str | None = getattr(self, to_snake(component), None)
         return version
 
 
@@ -117,6 +119,8 @@ class Downloads(Section):
 
 
 class Registry(Section):
+    host: RegistryHost | None = None
+    """Default: its key. With this, the key can be a plain word, which `pulumi config set --path` can spell."""
     mirrors: list[BaseUrl] = []
     """Registries to ask first, in order, as URLs; `/v2` is added unless the path has it. A mirror's own login and CA
     go under its own host."""
@@ -131,13 +135,11 @@ class Registry(Section):
     insecure: bool = False
     """Do not check this host's certificate."""
 
-    @model_validator(mode="after")
-    def _consistent(self) -> "Registry":
+    def check(self) -> None:
         if (self.username is None) != (self.password is None):
-            raise ValueError("give both username and password, or neither")
+            raise Invalid("give both username and password, or neither")
         if self.ca_file and (self.plain_http or self.insecure):
-            raise ValueError("caFile has no effect with plainHttp or insecure; remove one of them")
-        return self
+            raise Invalid("caFile has no effect with plainHttp or insecure; remove one of them")
 
 
 class Images(Section):
@@ -148,3 +150,11 @@ class Images(Section):
     """More images for `kubewright assets fetch` to bundle."""
     registries: dict[RegistryHost, Registry] = {}
     """Settings for each registry, by its host as it appears in references: `docker.io`, `192.0.2.5:5000`."""
+
+    def check(self) -> None:
+        if len(self.by_host) < len(self.registries):
+            raise Invalid("registries has two entries for one host")
+
+    @property
+    def by_host(self) -> dict[str, Registry]:
+        return {registry.host or key: registry for key, registry in self.registries.items()}

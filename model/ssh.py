@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterable
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from pydantic import AfterValidator, Field, SecretStr, WithJsonSchema, field_validator, model_validator
+from pydantic import AfterValidator, Field, SecretStr, WithJsonSchema
 
-from kubewright.model.fields import Host, Line, LocalPath, Port, Section
+from kubewright.model.fields import Host, Line, LocalPath, Port
+from kubewright.model.section import Invalid, Section
 
 DEFAULT_PORT = 22
 MAX_BASTIONS = 8
@@ -19,7 +20,7 @@ _KEY_SOURCES = frozenset({"private_key", "private_key_path", "agent"})
 
 def _typeable(secret: SecretStr) -> SecretStr:
     if re.search(r"[\x00\r\n\ud800-\udfff]", secret.get_secret_value()):
-        raise ValueError("must be one line")
+        raise Invalid("must be one line")
     return secret
 
 
@@ -44,7 +45,7 @@ class Proxy(NamedTuple):
     @classmethod
     def parse(cls, url: SecretStr) -> "Proxy":
         # urllib's own messages quote parts of the URL, which may be the password.
-        problem = ValueError(
+        problem = Invalid(
             "must be a URL such as socks5://192.0.2.1:1080 or http://user:password@192.0.2.1:3128, "
             "with any / ? # [ ] or space in the password percent-encoded"
         )
@@ -67,6 +68,18 @@ def place_of(proxy: Proxy | None, hops: Iterable[tuple[str, int]]) -> str:
     return "/".join(authority(host.lower(), port) for host, port in [*start, *hops])
 
 
+def _key_or_fingerprint(text: str) -> str:
+    if not re.fullmatch(_HOST_KEY, text, re.ASCII):
+        raise Invalid("must be a public key line such as `ssh-ed25519 AAAA...`, or a fingerprint `SHA256:...`")
+    return text
+
+
+def _proxy_url(url: SecretStr) -> SecretStr:
+    if url:
+        Proxy.parse(url)
+    return url
+
+
 class Login(Section):
     """What nodes and bastions have in common."""
 
@@ -84,25 +97,16 @@ class Login(Section):
     """Unlocks the private key."""
     agent: bool | None = None
     """Whether to offer all of the SSH agent's keys. Default: only where no key or password is set."""
-    host_key: Line | None = None
+    host_key: Annotated[Line, AfterValidator(_key_or_fingerprint)] | None = None
     """The only host key to accept: a public key line, or a `SHA256:` fingerprint."""
 
-    @field_validator("host_key")
-    @classmethod
-    def _key_or_fingerprint(cls, text: str | None) -> str | None:
-        if text is not None and not re.fullmatch(_HOST_KEY, text, re.ASCII):
-            raise ValueError("must be a public key line such as `ssh-ed25519 AAAA...`, or a fingerprint `SHA256:...`")
-        return text
-
-    @model_validator(mode="after")
-    def _one_key(self) -> Self:
-        if self.private_key and self.private_key_path:
-            raise ValueError("give either privateKey or privateKeyPath")
-        return self
+    def check(self) -> None:
+        if self.has("private_key") and self.has("private_key_path"):
+            raise Invalid("give either privateKey or privateKeyPath")
 
     @property
     def has_credential(self) -> bool:
-        return bool(self.password or self.private_key or self.private_key_path or self.agent)
+        return any(map(self.has, ["password", *_KEY_SOURCES]))
 
 
 class Bastion(Login):
@@ -117,19 +121,12 @@ class Ssh(Login):
     """For sudo, which every user but root goes through. Default: `password`. Sent only if sudo asks."""
     bastions: Annotated[list[Bastion], Field(max_length=MAX_BASTIONS)] | None = None
     """Jump hosts, the nearest first. Default: `ProxyJump` in ~/.ssh/config. `[]` means none."""
-    proxy: SecretStr | None = None
+    proxy: Annotated[SecretStr, AfterValidator(_proxy_url)] | None = None
     """A proxy before the first hop: `socks5://` or `http://`, then `[user:password@]host:port`. Empty means none."""
     config_path: LocalPath | None = None
     """An OpenSSH client config to read in place of ~/.ssh/config."""
     known_hosts_path: LocalPath | None = None
     """A file to read in place of the known_hosts files. It is never written."""
-
-    @field_validator("proxy")
-    @classmethod
-    def _proxy_url(cls, url: SecretStr | None) -> SecretStr | None:
-        if url:
-            Proxy.parse(url)
-        return url
 
 
 class Connection(Section):
@@ -143,10 +140,10 @@ class Connection(Section):
     def of(cls, node: str, host: str, shared: Ssh, own: Ssh) -> "Connection":
         """A node's own credential displaces the cluster's keys, which sshd would count as failed attempts."""
         displaced = dict.fromkeys(_KEY_SOURCES) if own.has_credential else {}
-        if own.password:
+        if own.has("password"):
             displaced["sudo_password"] = None
-        changes = displaced | {key: getattr(own, key) for key in own.model_fields_set}
-        return cls(node=node, host=host, ssh=shared.model_copy(update=changes))
+        changes = displaced | {key: own.stored(key) for key in own.model_fields_set}
+        return cls.model_construct(node=node, host=host, ssh=shared.replace(**changes))
 
     @property
     def proxy(self) -> Proxy | None:

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING
+
+from kubewright.model.marks import NotKnownYet
 
 if TYPE_CHECKING:
     from kubewright.model.config import ClusterConfig
     from kubewright.model.nodes import Node
 
 
-# The program puts addresses from here in place of outputs that are unknown at preview.
-_PLACEHOLDERS = ip_network("240.0.0.0/4")
-
-
 def subnets(config: ClusterConfig, nodes: Iterable[Node]) -> list[str]:
-    ranges = tuple(config.firewall.node_ranges)
-    return sorted({_subnet(address, ranges) for node in nodes for address in node.addresses} - {""})
+    """A node whose address is not known yet is taken to be in one of these, or every node would preview as changed."""
+    ranges, found = tuple(config.firewall.node_ranges), set()
+    for node in nodes:
+        with suppress(NotKnownYet):
+            found |= {_subnet(address, ranges) for address in node.addresses}
+    return sorted(found)
 
 
 def self_join_ranges(config: ClusterConfig) -> list[str]:
@@ -28,7 +31,5 @@ def self_join_ranges(config: ClusterConfig) -> list[str]:
 @cache
 def _subnet(address: str, ranges: tuple[str, ...]) -> str:
     parsed = ip_address(address)
-    if parsed in _PLACEHOLDERS:
-        return ""
     usual = str(ip_network(f"{address}/{24 if parsed.version == 4 else 64}", strict=False))
     return next((span for span in ranges if parsed in ip_network(span)), usual)

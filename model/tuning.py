@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from kubewright.model.fields import Duration, Flags, LocalPath, RemotePath, Section, matching
+from kubewright.model.fields import Duration, Flags, LocalPath, RemotePath, matching
+from kubewright.model.section import Invalid, Section
 
 UnitName = Literal[
     "etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "kube-proxy", "containerd"
@@ -64,11 +65,9 @@ class ExtraFile(Section):
     secret: bool = False
     """Hide the text in previews and encrypt it in state."""
 
-    @model_validator(mode="after")
-    def _one_origin(self) -> "ExtraFile":
+    def check(self) -> None:
         if (self.content is None) == (self.source is None):
-            raise ValueError("give either content or source")
-        return self
+            raise Invalid("give either content or source")
 
 
 class Timeouts(Section):

@@ -9,6 +9,7 @@ from kubewright.model import cluster_id, props, rotation
 from kubewright.model.errors import InputError, KubewrightError
 from kubewright.providers import stranding
 from kubewright.providers.kind import Kind, Step
+from kubewright.providers.unknown import known
 
 if TYPE_CHECKING:
     from kubewright.model.pki import Keyring
@@ -24,6 +25,8 @@ class Authorities(Kind[props.Authorities]):
     def check(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         from kubewright.model.own_authorities import check_dates
 
+        if not known(news.get("own")):
+            return news
         old, new = (
             props.Authorities.model_validate({key: one.get(key) or {} for key in ("own", "rotation")})
             for one in (olds, news)

@@ -1,4 +1,4 @@
-"""Every reach into Pulumi's internals. Where one stops working, runs get slower or quieter, but stay correct."""
+"""The reaches into Pulumi's internals. Each is checked at start-up, or it would fail unseen in the middle of a run."""
 
 import asyncio
 import contextlib
@@ -9,15 +9,19 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module, metadata
 from types import FrameType
 from typing import Any, NoReturn
 
 import grpc
 import pulumi
 
+from kubewright.model.errors import InputError
+
+TESTED_SDK = "3.272.0"
 _WORKERS = 256
 _REPORTED = 32
 """The exit status by which a program fails with nothing to add."""
@@ -41,6 +45,56 @@ def _engine_address() -> str | None:
     return next((word for word in sys.argv[1:] if word.startswith("127.0.0.1:")), None)
 
 
+def check_program() -> None:
+    _require(
+        {
+            "sending resources early": lambda: import_module("pulumi.runtime.sync_await")._sync_await,
+            "the search for cycles": lambda: hasattr(
+                Acyclic, import_module("pulumi.runtime.resource_cycle_breaker")._DEPENDENCIES_PROPERTY
+            ),
+        }
+    )
+
+
+def check_provider() -> None:
+    """Call while serving a request."""
+    try:
+        _require(
+            {
+                "recording a failed step": lambda: (
+                    Call.current().context.set_trailing_metadata and _init_failed("", "", {"a": {"b": 1}})
+                ),
+                "keeping outputs secret": lambda: import_module("pulumi.runtime.rpc").is_rpc_secret(as_secret(1)),
+                "the engine's address": _engine_address,
+                "showing progress": lambda: _engine().Log and _log_request("", "WARNING", "", ephemeral=True),
+                "serving many hosts at once": lambda: _executor()._max_workers,
+                "showing diffs": lambda: vars(sys.modules["__main__"])["proto"].DiffResponse().detailedDiff is not None,
+            }
+        )
+    except InputError as error:
+        Call().fail(str(error))
+
+
+def _require(reaches: Mapping[str, Callable[[], object]]) -> None:
+    def works(reach: Callable[[], object]) -> bool:
+        try:
+            return bool(reach())
+        except Exception:
+            return False
+
+    if broken := [name for name, reach in reaches.items() if not works(reach)]:
+        raise InputError(
+            f"Pulumi's Python SDK {metadata.version('pulumi')} has changed what kubewright relies on for: "
+            f"{', '.join(broken)}. Nothing was changed\n"
+            f"  Next: upgrade kubewright, or run '{sys.executable} -m pip install pulumi=={TESTED_SDK}'"
+        )
+
+
+def as_secret(value: Any) -> dict[str, Any]:
+    """For a provider's outputs: Pulumi's wire form of a secret."""
+    return {"4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270", "value": value}
+
+
 def send_declared(last: pulumi.Resource, limit: float) -> bool:
     """For the program: sends the engine what has been declared, where the SDK would wait for the program's end.
 
@@ -57,10 +111,8 @@ def send_declared(last: pulumi.Resource, limit: float) -> bool:
         await asyncio.sleep(0.005)
         return registered.done()
 
-    try:
-        from pulumi.runtime.sync_await import _sync_await
-    except ImportError:
-        return False
+    from pulumi.runtime.sync_await import _sync_await
+
     return bool(_sync_await(sending()))
 
 
@@ -80,14 +132,13 @@ class Acyclic:
     _direct_computed_dependencies = property(lambda _: set(), lambda _self, _value: None)
 
 
-def widen_thread_pool() -> bool:
+def _executor() -> Any:
+    return next(found for frame in _frames() if (found := frame.f_locals.get("executor_reference")))()
+
+
+def widen_thread_pool() -> None:
     """The SDK serves four calls at once. Call from one of its threads."""
-    for frame in _frames():
-        if reference := frame.f_locals.get("executor_reference"):
-            with contextlib.suppress(Exception):
-                reference()._max_workers = _WORKERS
-                return True
-    return False
+    _executor()._max_workers = _WORKERS
 
 
 @cache
@@ -117,10 +168,9 @@ class _DetailedProtocol:
 
         def respond(**fields: Any) -> Any:
             response = proto.DiffResponse(**fields)
-            with contextlib.suppress(Exception):
-                for path, kind in vars(_detail).pop("paths", {}).items():
-                    response.detailedDiff[path].kind = response.detailedDiff[path].Kind.Value(kind)
-                    response.hasDetailedDiff = True
+            for path, kind in vars(_detail).pop("paths", {}).items():
+                response.detailedDiff[path].kind = response.detailedDiff[path].Kind.Value(kind)
+                response.hasDetailedDiff = True
             return response
 
         vars(respond).update(proto.DiffResponse.DiffChanges.items())
@@ -133,9 +183,8 @@ class _DetailedProtocol:
 @cache
 def allow_detailed_diffs() -> None:
     """Without one, `pulumi preview --diff` prints every unchanged file of a resource around the one that changed."""
-    with contextlib.suppress(Exception):
-        server = vars(sys.modules["__main__"])
-        server["proto"] = _DetailedProtocol(server["proto"])
+    server = vars(sys.modules["__main__"])
+    server["proto"] = _DetailedProtocol(server["proto"])
 
 
 def detail_diff(paths: dict[str, str]) -> None:
@@ -178,23 +227,23 @@ class Call:
         if not _engine_address():
             return False
         try:
-            from pulumi.runtime.proto import engine_pb2
-
-            request = engine_pb2.LogRequest(
-                severity=getattr(engine_pb2, severity), message=text, urn=self.urn, ephemeral=ephemeral
-            )
-            _engine().Log(request, timeout=5)
-        except Exception:
+            _engine().Log(_log_request(text, severity, self.urn, ephemeral=ephemeral), timeout=5)
+        except grpc.RpcError:
             return False
         return True
 
     def fail(self, message: str, partial: tuple[str, dict[str, Any]] | None = None) -> NoReturn:
         """With an id and outputs, the engine records the resource as partly made, and updates it on the next run."""
         if partial and self.context:
-            with contextlib.suppress(Exception):
-                self.context.set_trailing_metadata([("grpc-status-details-bin", _init_failed(message, *partial))])
+            self.context.set_trailing_metadata([("grpc-status-details-bin", _init_failed(message, *partial))])
         sys.tracebacklimit = 0
         raise _Report(message) from None
+
+
+def _log_request(text: str, severity: str, urn: str, *, ephemeral: bool) -> Any:
+    from pulumi.runtime.proto import engine_pb2
+
+    return engine_pb2.LogRequest(severity=getattr(engine_pb2, severity), message=text, urn=urn, ephemeral=ephemeral)
 
 
 def _init_failed(message: str, id_: str, outputs: dict[str, Any]) -> bytes:

@@ -24,7 +24,12 @@ async def plan(step: Step[H], name: str, part: str, state: HostState | None = No
 
     keyring = Keyring.model_validate_json(step.new.keyring)
     address = step.new.addresses.get(name, "")
-    means = Means(keyring, step.new.issued, step.session.depot, address, step.limit("unit"), step.call.say)
+    own = props.below("hosts", name)
+
+    def is_secret(file: str) -> bool:
+        return not {"hosts", own, props.below(props.below(own, "files"), file)}.isdisjoint(step.new.secret_paths)
+
+    means = Means(keyring, step.new.issued, step.session.depot, address, step.limit("unit"), step.call.say, is_secret)
     return await Convergence.plan(step.host(name), part, step.new.hosts[name] if state is None else state, means)
 
 

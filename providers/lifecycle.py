@@ -4,13 +4,14 @@ A resource's outputs are its inputs, echoed because a delete and a read receive 
 """
 
 import importlib
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from kubewright.model.errors import InputError, KubewrightError
-from kubewright.model.props import SCHEMA_VERSION
+from kubewright.model.props import ALWAYS_SECRET, SCHEMA_VERSION, below
 from kubewright.providers import engine, session
 from kubewright.providers.kind import Kind, Step
 from kubewright.providers.unknown import known
@@ -21,11 +22,14 @@ _KINDS = {
 }
 _MEMORY = {"memory", "secrets", "hostKeys", "unfinished"}
 _BOOKKEEPING = {"__provider", "schemaVersion"}
+# A new password or key, or a value that has become secret, is no reason to touch a host.
+_ONLY_RECORDED = {"connections", "secretPaths"}
 
 Values = dict[str, Any]
 
 
 def configure(settings: str | None, masters: str | None) -> None:
+    engine.check_provider()
     engine.widen_thread_pool()
     engine.exit_with_engine()
     engine.allow_detailed_diffs()
@@ -71,19 +75,30 @@ def differs(olds: Values, news: Values) -> bool:
     if news["kind"] in ("claim", "preflight"):
         # These are diffed before any other resource is changed, so every node's key is known by then.
         session.current().remember(olds.get("hostKeys", {}), replace=news["kind"] == "claim")
-    changed = _changed(olds, news)
-    engine.detail_diff({path: how for key in changed for path, how in _differences(key, olds.get(key), news.get(key))})
-    return bool(changed or asked_for or olds.get("unfinished"))
+    engine.detail_diff(changed_paths(olds, news))
+    return bool(_changed(olds, news) or asked_for or olds.get("unfinished"))
 
 
-def _differences(path: str, old: Any, new: Any) -> Iterator[tuple[str, str]]:
+def changed_paths(olds: Values, news: Values) -> dict[str, str]:
+    closed = {"connections", *_secret_paths(olds), *_secret_paths(news)}
+    found = (_differences(key, olds.get(key), news.get(key), closed) for key in _changed(olds, news))
+    return {path: how for differences in found for path, how in differences}
+
+
+def _secret_paths(values: Values) -> list[str]:
+    paths = values.get("secretPaths")
+    return paths if isinstance(paths, list) else []
+
+
+def _differences(path: str, old: Any, new: Any, closed: set[str]) -> Iterator[tuple[str, str]]:
+    """A path is shown in a preview, so none leads into the `closed` ones, whose keys may be secret too."""
     if old is None or new is None:
         yield path, "ADD" if old is None else "DELETE"
-    # Pulumi's property paths cannot spell every key, and do not lead into a secret.
-    elif isinstance(old, dict) and isinstance(new, dict) and path != "connections" and _plain([*old, *new]):
+    # Pulumi's property paths cannot spell every key.
+    elif isinstance(old, dict) and isinstance(new, dict) and path not in closed and _plain([*old, *new]):
         for key in {*old, *new}:
             if old.get(key) != new.get(key):
-                yield from _differences(f'{path}["{key}"]', old.get(key), new.get(key))
+                yield from _differences(below(path, key), old.get(key), new.get(key), closed)
     else:
         yield path, "UPDATE"
 
@@ -114,14 +129,16 @@ def _outputs(step: Step[Any], inputs: Values, *, unfinished: bool = False) -> Va
         "hostKeys": step.session.host_keys(step.new.connections),
         "unfinished": unfinished,
     }
-    return inputs | {key: value for key, value in memory.items() if value}
+    outputs = inputs | {key: value for key, value in memory.items() if value}
+    # Pulumi hides an output only where the input of that name is secret. These are made from the inputs.
+    derived = outputs.keys() & {"memory", "hostKeys"} if _secret_paths(inputs) else ()
+    return outputs | {key: engine.as_secret(outputs[key]) for key in derived}
 
 
 def apply(id_: str | None, olds: Values | None, news: Values) -> tuple[str, Values]:
     with _reporting() as call:
         kind, step = _kind(news), _step(call, id_ or secrets.token_hex(12), olds, news)
-        # A new password or key is only recorded: it is no reason to touch a host.
-        if olds is None or step.unfinished or kind.is_asked_for(olds) or _changed(olds, news) - {"connections"}:
+        if olds is None or step.unfinished or kind.is_asked_for(olds) or _changed(olds, news) - _ONLY_RECORDED:
             try:
                 step.session.wait_for(kind.apply(step))
             except Exception as error:
@@ -142,7 +159,24 @@ def read(id_: str, outputs: Values) -> tuple[Values, Values]:
             call.warn(f"kept as it was last seen: {error}")
         else:
             inputs = {key: value for key, value in (inputs | found).items() if key != "drift" or value}
-        return _outputs(step, inputs, unfinished=step.unfinished), inputs
+        # Drift is told by the names of files and objects.
+        hides_names = any(re.fullmatch(r'\w*[oO]bjects|hosts(\["[^"]*"\])?', path) for path in _secret_paths(inputs))
+        if hides_names and "drift" in inputs:
+            inputs["drift"] = engine.as_secret(inputs["drift"])
+        outputs = _outputs(step, inputs, unfinished=step.unfinished)
+        # Pulumi hides what was secret in the old inputs. After a failed update, these are the ones that were tried.
+        if step.unfinished:
+            secret = {*_secret_paths(inputs), *ALWAYS_SECRET}
+            return _hidden(outputs, secret), _hidden(inputs, secret)
+        return outputs, inputs
+
+
+def _hidden(value: Any, secret: set[str], path: str = "") -> Any:
+    if path in secret or re.fullmatch(r'hosts\[".*"\]\["secretFiles"\]\[".*"\]', path):
+        return engine.as_secret(value)
+    if isinstance(value, dict):
+        return {key: _hidden(item, secret, below(path, key)) for key, item in value.items()}
+    return value
 
 
 def delete(id_: str, outputs: Values) -> None:

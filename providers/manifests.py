@@ -33,10 +33,13 @@ class Manifests(Kind[props.Manifests]):
 
         async def rolled_out() -> None:
             if new.limit:
+                await step.session.nodes_converged()
                 bundled = new.upstream.bundled if new.upstream else None
                 rollout = Rollout(api, step.call.say, step.call.warn)
                 await rollout.wait(wanted, step.limit(new.limit), f"timeouts.{new.limit}", bundled)
 
+        if new.limit:
+            await step.session.nodes_converged()
         step.call.say(f"applying {len(wanted)} objects")
         if new.namespace and f"Namespace//{new.namespace}" not in versions:
             await objects.ensure_namespace(api, new.namespace)

@@ -14,6 +14,10 @@ class Node(HostsKind[props.Node]):
     part = "node"
 
     async def apply(self, step: Step[props.Node]) -> None:
+        with step.session.converging_a_node():
+            await self._converge(step)
+
+    async def _converge(self, step: Step[props.Node]) -> None:
         from kubewright.providers.node_rollout import lift_cordon, roll
 
         (name,) = step.new.hosts

@@ -9,6 +9,7 @@ from kubewright.model import props
 from kubewright.model.self_joined import NAMESPACE
 from kubewright.providers import engine
 from kubewright.providers.kind import Kind, Step
+from kubewright.providers.unknown import known
 
 _KEY = "install-1"
 """With the version of what join.sh offers an installer."""
@@ -21,6 +22,8 @@ class Pool(Kind[props.Pool]):
     def check(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         from kubewright.model.tokens import expiry
 
+        if not known(news["lifetime"]):
+            return news
         now = datetime.now(UTC)
         held = olds.get("expires") if olds.get("lifetime") == news["lifetime"] else None
         expires = expiry(held, int(news["lifetime"]), now)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from kubewright.model import props
 from kubewright.model.compatibility import misfits
 from kubewright.model.errors import InputError, KubewrightError, NodeError
+from kubewright.model.preview import SECRET
 from kubewright.model.requirements import FIXED_BECAUSE
 from kubewright.model.stock import Stock
 from kubewright.model.upgrades import illegal_steps
@@ -26,11 +27,16 @@ if TYPE_CHECKING:
 
 def refusals(olds: dict[str, Any], news: dict[str, Any]) -> Iterator[str]:
     """The edits that no live cluster survives, as far as state shows them."""
-    for key, was in olds["fixed"].items():
-        if known(now := news["fixed"].get(key, was)) and now != was:
+    secret = [path for values in (olds, news) for path in values.get("secretPaths", [])]
+
+    def shown(value: str, property_: str) -> str:
+        return SECRET if any(path.startswith(property_) for path in secret) else value
+
+    for key, was in olds["fixed"].items() if known(news["fixed"]) else ():
+        if (now := news["fixed"].get(key, was)) != was:
             reason = FIXED_BECAUSE.get(key) or FIXED_BECAUSE[key.partition(".")[0]]
             yield (
-                f"{key} cannot change from {was} to {now} on a live cluster: {reason}\n"
+                f"{key} cannot change from {shown(was, 'fixed')} to {shown(now, 'fixed')} on a live cluster: {reason}\n"
                 "  Next: put the old value back, or run 'pulumi destroy' and build the cluster anew"
             )
     holders = {node["place"]: name for name, node in olds["nodes"].items()}
@@ -38,13 +44,15 @@ def refusals(olds: dict[str, Any], news: dict[str, Any]) -> Iterator[str]:
         was = olds["nodes"].get(name, {})
         if known(node["place"]) and (holder := holders.get(node["place"], name)) != name and not is_abandoned(holder):
             yield (
-                f"{name}: {node['place']} is node {holder}, and a node cannot be renamed or take another's host\n"
+                f"{name}: {shown(node['place'], 'nodes')} is node {holder}, "
+                "and a node cannot be renamed or take another's host\n"
                 f"  Next: remove {holder}, run 'pulumi up', then add {name}"
             )
         elif was.get("master") and known(node["addresses"]) and node["addresses"][0] != was["addresses"][0]:
+            address = shown(was["addresses"][0], "nodes")
             yield (
-                f"{name}: a master's address cannot change: etcd knows this one as {was['addresses'][0]}\n"
-                f"  Next: keep it with 'address: {was['addresses'][0]}', or add a new master and remove this one"
+                f"{name}: a master's address cannot change: etcd knows this one as {address}\n"
+                f"  Next: keep it with 'address: {address}', or add a new master and remove this one"
             )
 
 
@@ -65,7 +73,8 @@ class Preflight(Kind[props.Preflight]):
 
     def check(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
         refused = list(refusals(olds, news)) if olds else []
-        if known(versions := news["requirements"]["versions"]):
+        if known(news["requirements"]):
+            versions = news["requirements"]["versions"]
             running = olds["requirements"]["versions"] if olds else None
             refused += [f"versions: {cause}\n  Next: {advice}" for cause, advice in misfits(versions, running)]
         if refused:
@@ -79,7 +88,7 @@ class Preflight(Kind[props.Preflight]):
         new, old = step.new, step.old
         # A node that stays as it is need not answer, so that a dead one does not hold up work on the others.
         settled = old.nodes if old and old.requirements.asks_the_same(new.requirements) else {}
-        names = [name for name, node in new.nodes.items() if settled.get(name) != node]
+        names = [name for name, node in new.nodes.items() if settled.get(name) != node and new.only in ("", name)]
         step.call.say(f"checking {', '.join(names) if 0 < len(names) < 6 else f'{len(names)} hosts'}")
         hosts = [step.session.host(new.connections[name], None) for name in names]
         masters = [name for name, node in new.nodes.items() if node.master and name not in names]
@@ -128,7 +137,8 @@ class Preflight(Kind[props.Preflight]):
         await gather(give_up(host, step.new.cluster) for host in self._hosts(step))
 
     def _hosts(self, step: Step[props.Preflight]) -> list["Host"]:
-        return [step.session.host(one, None) for name, one in step.new.connections.items() if not is_abandoned(name)]
+        names = [step.new.only] if step.new.only else step.new.connections
+        return [step.session.host(step.new.connections[name], None) for name in names if not is_abandoned(name)]
 
 
 KIND = Preflight()

@@ -4,8 +4,8 @@ import asyncio
 import json
 import os
 import threading
-from collections.abc import AsyncIterator, Coroutine, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -67,6 +67,7 @@ class Session:
         self.gate = Gate(settings.max_unavailable)
         self.expected: dict[str, tuple[str, list[str]]] = {}
         """For each host that this run's preflight found blank: its address, and what it will need of the assets."""
+        self._converging: set[asyncio.Event] = set()
         self._lock = threading.RLock()
         self._pool: Pool | None = None
         self._remembered: list[tuple[Mapping[str, str], bool]] = []
@@ -81,6 +82,20 @@ class Session:
 
     def wait_for(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    @contextmanager
+    def converging_a_node(self) -> Iterator[None]:
+        self._converging.add(done := asyncio.Event())
+        try:
+            yield
+        finally:
+            self._converging.remove(done)
+            done.set()
+
+    async def nodes_converged(self) -> None:
+        """Nothing in the cluster can depend on a worker that the program declares, yet it needs new images first."""
+        while self._converging:
+            await next(iter(self._converging)).wait()
 
     @property
     def pool(self) -> "Pool":

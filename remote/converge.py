@@ -2,7 +2,8 @@
 
 import asyncio
 import base64
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from kubewright.model.changes import Changes, Observed, decide, fingerprint
@@ -29,6 +30,8 @@ class Means:
     """Where the host's peers reach it."""
     unit_timeout: int
     progress: Callable[[str], None]
+    is_secret: Callable[[str], bool]
+    """Whether a file was rendered from a secret of the user's."""
 
 
 def importing(state: HostState, archives: list[Archive]) -> list[Call]:
@@ -125,7 +128,21 @@ class Convergence:
 
     async def await_healthy(self, name: str, limit: int | None = None) -> None:
         limit = limit or self._means.unit_timeout
-        await self._run(f"check {name}", [("await", name, limit, *self.state.units[name].check)], timeout=limit + 100)
+        call = ("await", name, limit, *self.state.units[name].check)
+        with self._without_secret_logs([name]):
+            await self._run(f"check {name}", [call], timeout=limit + 100)
+
+    @contextmanager
+    def _without_secret_logs(self, units: list[str]) -> Iterator[None]:
+        """A program that refuses a setting tends to quote it."""
+        try:
+            yield
+        except NodeError as error:
+            hidden = [name for name in units if any(map(self._means.is_secret, self.state.units[name].needs))]
+            if not hidden or not error.log or isinstance(error, Unreachable):
+                raise
+            log = f"The log is not shown, since it may quote a secret. On the host: journalctl -u {' -u '.join(hidden)}"
+            raise NodeError(error.node, error.step, error.cause, error.advice, log) from None
 
     async def _run(self, step: str, calls: list[Call], timeout: float = 400) -> str:
         return await self.host.run(step, [("resume", self.part), *calls], script="apply", timeout=timeout)
@@ -152,7 +169,8 @@ class Convergence:
                     await self._run(f"start {', '.join(now)}", [calls.pop()])
                     await before_check()
                 calls += [("await", name, limit, *(units[name].check or ["true"])) for name in now]
-                output = await self._run(f"start {', '.join(now)}", calls, timeout=(limit + 100) * len(now))
+                with self._without_secret_logs(now):
+                    output = await self._run(f"start {', '.join(now)}", calls, timeout=(limit + 100) * len(now))
                 healthy += [line.split() for line in output.splitlines()]
             if with_images and self._archives and units["containerd"].stage == stage:
                 self._say("importing images")
@@ -164,7 +182,8 @@ class Convergence:
         calls += [("lock",)]
         calls += [("started", name, fingerprint(unit, self.files)) for name, unit in self.state.units.items()]
         calls += [("holds", "paths", *self.files), ("holds", "units", *self.state.units), ("commit",)]
-        await self._run("confirm", calls)
+        with self._without_secret_logs([unit[0] for unit in healthy]):
+            await self._run("confirm", calls)
 
     async def _go_back(self) -> str:
         self._say("putting the previous files back")

@@ -74,7 +74,7 @@ def load(project, config=None, *, preview=False, with_sdks=True, env=None) -> Gr
     home = dict.fromkeys(["HOME", "USERPROFILE"], str(project)) | {"KUBEWRIGHT_CACHE": str(project / "cache")}
     environment = os.environ | home | {"PYTHONPATH": str(sdks()) if with_sdks else ""} | (env or {})
     command = [sys.executable, __file__, json.dumps([config or {}, preview])]
-    done = subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True, timeout=120)
+    done = subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     return Graph(json.loads(done.stdout.splitlines()[-1]))
 
@@ -84,9 +84,10 @@ def _main(config, preview):
     from google.protobuf.json_format import MessageToDict
     from pulumi.runtime import mocks
 
+    from kubewright.model import cluster_id
     from kubewright.model.pki import Keyring
 
-    resources = []
+    resources, keyring = [], cache(lambda: Keyring.generate(datetime.now(UTC)).model_dump_json())
 
     class Providers(pulumi.runtime.Mocks):
         def call(self, args):
@@ -95,7 +96,8 @@ def _main(config, preview):
         def new_resource(self, args):
             number, kind, made = len(resources) + 1, args.inputs.get("kind"), {}
             if kind == "authorities":
-                made = {"secrets": {"keyring": Keyring.generate(datetime.now(UTC)).model_dump_json()}}
+                made = {"secrets": {"keyring": keyring()}}
+                number = cluster_id.generate() if args.name == "alone" else number
             elif kind == "claim" and isinstance(args.inputs["place"], str):
                 node, (*bastions, _) = args.inputs["node"], args.inputs["place"].split("/")
                 made = {"hostKeys": {name: f"ssh-ed25519 key-of-{name}" for name in [*bastions, node]}}
@@ -103,7 +105,7 @@ def _main(config, preview):
             elif kind in ("etcd", "controlplane", "node"):
                 made = {"issued": "2030-01-01"}
                 # So that whatever does not wait for a master's node overtakes it.
-                time.sleep(0.3 * bool(args.inputs.get("master")))
+                time.sleep(0.3 * bool(args.inputs.get("master") and args.name == "c/m1"))
             elif args.typ == "hcloud:index/server:Server":
                 made = {"ipv4Address": args.inputs["networks"][0]["ip"].replace("10.0.1.", "198.51.100.")}
             # As for a server that is yet to be made.

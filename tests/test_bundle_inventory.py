@@ -104,6 +104,13 @@ def test_an_arm_folder_needs_no_setting(folder):
     ]
 
 
+def test_a_cluster_from_0_1_stays_on_its_row_beside_newer_files(folder):
+    fill(folder, release_files("1.33", k8s="k8s/v1.33.11", kubernetes="1.33.11", etcd="3.5.29", containerd="2.2.3"))
+    fill(folder, {name: content for name, content in release_files("1.33").items() if not name.startswith("k8s/")})
+    versions = load_release(config_for(folder, versions={"kubernetes": "1.33"})).versions
+    assert (versions["etcd"], versions["containerd"]) == ("3.5.29", "2.2.3")
+
+
 def test_the_static_containerd_is_preferred(folder):
     static = {f"bin/{name}": program(f"static {name}") for name in ("containerd", "ctr", "containerd-shim-runc-v2")}
     fill(folder, {f"containerd/containerd-static-{ROW['containerd']}-linux-amd64.tar.gz": zipped(tar(static))})

@@ -190,7 +190,7 @@ def test_package_files_are_chosen_by_system_and_architecture(tmp_path):
 
 
 def own_pair(**authorities):
-    return read_pair("etcd", read_certificates(config(authorities=authorities))["etcd"], datetime.now(UTC))
+    return read_pair("etcd", read_certificates(config(authorities=authorities).authorities)["etcd"], datetime.now(UTC))
 
 
 @pytest.mark.parametrize("key", [None, rsa.generate_private_key(65537, 2048)], ids=["ecdsa", "rsa"])

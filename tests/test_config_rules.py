@@ -88,8 +88,6 @@ def test_refused(text, key, words):
         WORKER + "network: {podCidr: 10.244.0.0/24}\nextraArgs: {controllerManager: {node-cidr-mask-size: 25}}",
         "dataDirs: {etcd: /data/etcd, kubelet: /data/etcd2, containerd: /usr/local/containerd}",
         # Stand-ins for outputs that are unknown at preview.
-        DUAL + DUAL_MASTER + worker("name: 240.0.0.1, host: 240.0.0.2"),
-        "network: {podCidr: 240.0.0.1, serviceCidr: 240.0.0.2}\n" + worker("host: 240.0.0.1"),
     ],
 )
 def test_accepted(text):

@@ -23,8 +23,9 @@ def copy(name, tmp_path):
     return project
 
 
-def test_each_example_is_tested_here():
-    assert {path.parent.name for path in ROOT.glob("examples/*/Pulumi.yaml")} == {"hetzner", "hooks"}
+def test_each_example_is_tested():
+    """`composed` is, on the lab."""
+    assert {path.parent.name for path in ROOT.glob("examples/*/Pulumi.yaml")} == {"composed", "hetzner", "hooks"}
 
 
 @pytest.mark.parametrize("preview", [True, False], ids=["no-servers-yet", "up"])

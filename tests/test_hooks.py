@@ -149,6 +149,11 @@ def test_a_preview_names_a_route_that_the_plugin_cannot_take(tmp_path):
     assert error.startswith("m1: pulumi-command") and "one bastion, and the way has 2" in error
 
 
+def test_a_secret_password_does_not_hide_why(tmp_path):
+    fill(tmp_path / ".ssh", {"config": b"Host *\n Port 2222\n"})
+    assert "does not read ~/.ssh/config" in load(project(tmp_path, ssh={"password": {"secure": "s3cret"}})).error
+
+
 def test_hooks_without_the_extra(tmp_path):
     assert "'hooks' extra" in load(project(tmp_path), with_sdks=False).error
 

@@ -49,17 +49,16 @@ print(*sys.modules)
     assert not {"kubewright.model.config", "cryptography", "asyncssh"} & set(modules)
 
 
-@pytest.mark.parametrize("has_internals", [True, False])
-def test_declarations_are_sent_while_the_program_runs(has_internals):
-    said = python(f"""
-import sys, pulumi
+def test_declarations_are_sent_while_the_program_runs():
+    said = python("""
+import pulumi
 from kubewright.providers import engine
 
 class Mocks(pulumi.runtime.Mocks):
     def call(self, args): ...
     def new_resource(self, args):
         seen.append(args.name)
-        return "1", {{}}
+        return "1", {}
 
 seen = []
 pulumi.runtime.set_mocks(Mocks())
@@ -67,15 +66,13 @@ pulumi.runtime.set_mocks(Mocks())
 @pulumi.runtime.test
 def program():
     parent = pulumi.ComponentResource("a:b:C", "parent")
-    if not {has_internals}:
-        sys.modules["pulumi.runtime.sync_await"] = None
-    assert engine.send_declared(parent, 60) is {has_internals}
+    assert engine.send_declared(parent, 60)
     print(*seen, "end")
 
 program()
 print(*seen)
 """)
-    assert said == ["parent"] * has_internals + ["end", "parent"]
+    assert said == ["parent", "end", "parent"]
 
 
 def test_the_collector_runs_again_after_a_failure():

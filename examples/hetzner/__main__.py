@@ -45,7 +45,7 @@ def node(name: str, address: str) -> dict[str, Any]:
     return {"name": name, "host": server.ipv4_address, "address": address}
 
 
-# `kubewright assets fetch` cannot see into this program, so what decides the assets is in a file that both read.
+# What decides the assets is in a file, so that `kubewright assets fetch` needs no cloud login.
 config = yaml.safe_load(Path("cluster.yaml").read_text(encoding="utf-8"))
 config["masters"] = [node("m1", "10.0.1.10")]
 config["workers"] = [node(f"w{n}", f"10.0.1.{20 + n}") for n in range(1, settings.get_int("workers", 2) + 1)]

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from kubewright.model import rules
 from kubewright.model.config import ClusterConfig
+from kubewright.model.marks import Unknown
 from kubewright.model.reading import limits
 from kubewright.model.reading.scalars import OverLimit, Typist
 from kubewright.model.reading.sentences import has_secrets, sentence, unknown_key
@@ -24,6 +25,9 @@ def check(given: Mapping[str, Any], base: str | None) -> tuple[ClusterConfig | N
         data = typist.read(given, Shape(ClusterConfig))
     except OverLimit as limit:
         return None, [((), str(limit))], set()
+    # The model would take an unknown value anywhere.
+    if any(isinstance(_at(data, path), Unknown) for path, _ in typist.problems):
+        return None, typist.problems, set()
     problems, meant, hidden = typist.problems, set[KeyPath](), set[KeyPath]()
     config, errors = _validate(data, base)
     missing, mistyped = [], {path for path, _ in problems}
@@ -35,7 +39,8 @@ def check(given: Mapping[str, Any], base: str | None) -> tuple[ClusterConfig | N
         if error["type"] == "missing":
             missing.append(path)
         elif error["type"] != "extra_forbidden":
-            problems.append((path, sentence(error)))
+            is_secret = any(path[: len(one)] == one[: len(path)] for one in typist.secrets)
+            problems.append((path, sentence(error, is_secret=is_secret)))
         elif section is None or index > limits.MAX_REPORTED:
             # Suggestions are slow, and few of these will be shown.
             problems.append((path, "is not a known key"))
@@ -84,9 +89,12 @@ def _without(data: Any, paths: set[KeyPath]) -> Any:
         # Dropping an item would renumber the others, so its whole list goes.
         while path and isinstance(path[-1], int):
             path = path[:-1]
-        parent = data
-        for key in path[:-1]:
-            parent = parent[key] if holds(parent, key) else None
-        if path and isinstance(parent, dict):
+        if path and isinstance(parent := _at(data, path[:-1]), dict):
             parent.pop(path[-1], None)
+    return data
+
+
+def _at(data: Any, path: KeyPath) -> Any:
+    for key in path:
+        data = data if isinstance(data, Unknown) else data[key] if holds(data, key) else None
     return data

@@ -2,16 +2,21 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
 
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError
 from kubewright.model.reading.checking import check
 from kubewright.model.reading.document import Document, parse_document
 from kubewright.model.reading.report import Finding, refusal
+from kubewright.model.reading.sentences import sentence
 from kubewright.model.reading.text import read_decoded
 from kubewright.model.reading.tree import KeyPath
+from kubewright.model.section import Section
 
+S = TypeVar("S", bound=Section)
 CLUSTER_KEY = "kubewright:cluster"
 FILE_KEY = "kubewright:file"
 DEFAULT_FILE = "cluster.yaml"
@@ -20,6 +25,14 @@ DEFAULT_FILE = "cluster.yaml"
 def parse_config(data: Mapping[str, Any], *, base: str | None = None, origin: str = "config") -> ClusterConfig:
     """Check data whose values have their types already. Relative local paths are anchored at `base`."""
     return load_layers([Document(origin, data)], base)
+
+
+def parse_section(section: type[S], data: Mapping[str, Any], origin: str) -> S:
+    """Check one block by itself."""
+    try:
+        return section.model_validate(data)
+    except ValidationError as error:
+        raise refusal((origin, 0, one["loc"], sentence(one)) for one in error.errors()) from None
 
 
 def load_file(path: Path, overlay: Mapping[str, Any] | None = None) -> ClusterConfig:
@@ -55,9 +68,9 @@ def stack_layers(cluster: Document, file: str | None, folder: Path) -> tuple[lis
 def load_layers(layers: list[Document], base: str | None) -> ClusterConfig:
     config, problems, hidden = check(merged(layers), base)
     findings: list[Finding] = [(layer.origin, *fault) for layer in layers for fault in layer.faults]
-    for path, sentence in problems:
+    for path, said in problems:
         layer = next((layer for layer in reversed(layers) if _sets(layer.root, path)), layers[0])
-        findings.append((layer.origin, layer.line(path), path[:-1] if path in hidden else path, sentence))
+        findings.append((layer.origin, layer.line(path), path[:-1] if path in hidden else path, said))
     if findings or config is None:
         raise refusal(findings)
     return config

@@ -4,24 +4,30 @@ from pathlib import Path
 
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError
+from kubewright.model.marks import derive
 from kubewright.model.reading.text import read_text
+from kubewright.model.sources import Registry
+from kubewright.model.tuning import ExtraFile
 
 
 def with_local_files(config: ClusterConfig) -> ClusterConfig:
-    files = [
-        file.model_copy(update={"content": read_text(Path(file.source).expanduser()), "source": None})
-        if file.source
-        else file
-        for file in config.extra_files
-    ]
-    return config.model_copy(update={"extra_files": files})
+    return config.replace(extra_files=[_with_content(one) if one.has("source") else one for one in config.extra_files])
+
+
+def _with_content(file: ExtraFile) -> ExtraFile:
+    return file.replace(content=derive(lambda: read_text(Path(str(file.source)).expanduser())), source=None)
 
 
 def registry_cas(config: ClusterConfig) -> dict[str, str]:
-    found = {}
-    for host, registry in config.images.registries.items():
-        if registry.ca_file:
-            found[host] = text = read_text(Path(registry.ca_file).expanduser())
-            if "-----BEGIN CERTIFICATE-----" not in text or "PRIVATE KEY" in text:
-                raise InputError(f"{registry.ca_file}, the caFile of {host}, must hold PEM certificates and no key")
-    return found
+    """By each registry's key in the config."""
+    return {key: _authority(key, one) for key, one in config.images.registries.items() if one.has("ca_file")}
+
+
+def _authority(key: str, registry: Registry) -> str:
+    def read() -> str:
+        text = read_text(Path(str(registry.ca_file)).expanduser())
+        if "-----BEGIN CERTIFICATE-----" not in text or "PRIVATE KEY" in text:
+            raise InputError(f"{registry.ca_file}, the caFile of {key}, must hold PEM certificates and no key")
+        return text
+
+    return derive(read)

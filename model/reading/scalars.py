@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel
-
+from kubewright.model.marks import Marked, Secret, Unknown
 from kubewright.model.reading import limits
 from kubewright.model.reading.shapes import FREE, TEXT, Shape, keys_of
-from kubewright.model.reading.tree import KeyPath, Plain, Problem, is_null
+from kubewright.model.reading.tree import KeyPath, Plain, Problem, dotted, is_null
+from kubewright.model.section import Section
 
 
 class OverLimit(Exception):
@@ -20,7 +20,9 @@ class Typist:
 
     def __init__(self) -> None:
         self.problems: list[Problem] = []
-        self.sections: dict[KeyPath, type[BaseModel]] = {}
+        self.sections: dict[KeyPath, type[Section]] = {}
+        self.secrets: set[KeyPath] = set()
+        self._marks: list[tuple[KeyPath, Marked]] = []
         self._values = 0
 
     def read(self, value: Any, shape: Shape, path: KeyPath = ()) -> Any:
@@ -29,6 +31,9 @@ class Typist:
             raise OverLimit(limits.TOO_DEEP)
         if self._values > limits.MAX_VALUES:
             raise OverLimit(limits.TOO_MANY)
+        if isinstance(value, Marked):
+            self._marks.append((path, value))
+            return self.read(value.value, shape, path) if isinstance(value, Secret) else value
         if isinstance(value, Mapping):
             return self._mapping(value, shape, path)
         if isinstance(value, list | tuple):
@@ -56,10 +61,26 @@ class Typist:
         self.sections[path] = shape.section
         known = keys_of(shape.section)
         return {
-            key: self.read(value, known.get(key, FREE), (*path, key))
+            key: self._field(value, known.get(key, FREE), (*path, key), is_plain=key in shape.section.plain_keys)
             for key, value in given.items()
             if key not in known or not is_null(value)
         }
+
+    def _field(self, value: Any, shape: Shape, path: KeyPath, *, is_plain: bool) -> Any:
+        """A mark anywhere within a key's value moves up to the key, where the model can hold it."""
+        outer, self._marks = self._marks, []
+        value = self.read(value, shape, path)
+        marks, self._marks = self._marks, outer
+        if not marks:
+            return value
+        is_plain = is_plain or bool(shape.inner_section) or bool in shape.scalars
+        if unknown := [place for place, mark in marks if isinstance(mark, Unknown)]:
+            if is_plain:
+                self.problems += [(place, "must be a plain value, not an output or a secret") for place in unknown]
+            return Unknown(map(dotted, unknown))
+        self.secrets.add(path)
+        # One of a few public words cannot be hidden.
+        return value if is_plain or shape.is_choice else Secret(value, (dotted(place) for place, _ in marks))
 
     def _entry(self, value: Any, shape: Shape, path: KeyPath) -> Any:
         """Under a key of the user's choosing there is no default to fall back on."""

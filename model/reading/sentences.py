@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from pydantic import BaseModel, SecretStr
+from pydantic import SecretStr
 
 from kubewright.model.config import ClusterConfig
 from kubewright.model.reading.report import shown_key
 from kubewright.model.reading.shapes import every_key, keys_of
+from kubewright.model.section import Invalid, Section
 
 _MAPPING = "must be a mapping of `key: value` lines; check the indentation and the space after each colon"
 _SENTENCES = {
@@ -35,10 +36,12 @@ _SENTENCES = {
 }
 
 
-def sentence(error: Mapping[str, Any]) -> str:
+def sentence(error: Mapping[str, Any], *, is_secret: bool = False) -> str:
     kind, given, context = error["type"], error["input"], error.get("ctx", {})
     if given is None and kind.endswith("_type"):
         return "has no value"
+    if kind == "value_error" and is_secret:
+        return cause.rule if isinstance(cause := context["error"], Invalid) else "is a secret, and not valid here"
     if kind == "string_type":
         if isinstance(given, int | float):
             return "must be text, but was read as a number; put it in quotes"
@@ -55,7 +58,7 @@ def sentence(error: Mapping[str, Any]) -> str:
     return re.sub(r"^\w+ should", "must", error["msg"])
 
 
-def unknown_key(key: str, section: type[BaseModel]) -> tuple[str, str | None]:
+def unknown_key(key: str, section: type[Section]) -> tuple[str, str | None]:
     """A sentence, and the key of the same section that was probably meant."""
     known = list(keys_of(section))
     start = shown_key(key).removesuffix("...")
@@ -70,12 +73,12 @@ def unknown_key(key: str, section: type[BaseModel]) -> tuple[str, str | None]:
     return f"is not a known key; the keys here are {', '.join(known) or 'none'}", None
 
 
-def has_secrets(section: type[BaseModel]) -> bool:
+def has_secrets(section: type[Section]) -> bool:
     return any(SecretStr in shape.scalars for shape in keys_of(section).values())
 
 
 @cache
-def _places(section: type[BaseModel]) -> dict[str, list[str]]:
+def _places(section: type[Section]) -> dict[str, list[str]]:
     """Where each key belongs: below this section if it can be, else anywhere, the shallowest first."""
     places: dict[str, list[str]] = {}
     for root in (ClusterConfig, section):

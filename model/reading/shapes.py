@@ -5,16 +5,18 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import BaseModel, JsonValue, SecretStr
+from pydantic import JsonValue, SecretStr
+
+from kubewright.model.section import Section
 
 
 class Shape:
     """An annotation with its unions and validators taken off. More than one attribute may be set."""
 
     def __init__(self, annotation: Any) -> None:
-        self.free = False
+        self.free = self.is_choice = False
         self.scalars: set[type] = set()
-        self.section: type[BaseModel] | None = None
+        self.section: type[Section] | None = None
         self.item: Shape | None = None
         self.entry: Shape | None = None
         self._add(annotation)
@@ -29,12 +31,14 @@ class Shape:
             for member in arguments:
                 self._add(member)
         elif origin is Literal:
+            self.is_choice = True
             self.scalars |= {type(choice) for choice in arguments}
         elif origin in (list, tuple, set, frozenset, Sequence):
             self.item = Shape(arguments[0])
+            self.is_choice = self.item.is_choice
         elif origin in (dict, Mapping):
             self.entry = Shape(arguments[1])
-        elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        elif isinstance(annotation, type) and issubclass(annotation, Section):
             self.section = annotation
         elif annotation is not NoneType:
             self.scalars.add(annotation)
@@ -44,7 +48,7 @@ class Shape:
         return str in self.scalars or SecretStr in self.scalars
 
     @property
-    def inner_section(self) -> type[BaseModel] | None:
+    def inner_section(self) -> type[Section] | None:
         """The section that this is, or is a list or mapping of."""
         inner = self.item or self.entry
         return self.section or (inner.inner_section if inner else None)
@@ -55,11 +59,11 @@ FREE = Shape(Any)
 
 
 @cache
-def keys_of(section: type[BaseModel]) -> dict[str, Shape]:
+def keys_of(section: type[Section]) -> dict[str, Shape]:
     return {field.alias or name: Shape(field.annotation) for name, field in section.model_fields.items()}
 
 
-def every_key(section: type[BaseModel], above: tuple[type[BaseModel], ...] = ()) -> Iterator[tuple[str, ...]]:
+def every_key(section: type[Section], above: tuple[type[Section], ...] = ()) -> Iterator[tuple[str, ...]]:
     """The path of each key in and below a section. A list's name ends in `[]`."""
     for key, shape in keys_of(section).items():
         yield (key,)

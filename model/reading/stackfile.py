@@ -1,20 +1,27 @@
 """A `Pulumi.STACK.yaml`, read without Pulumi but with the types that Pulumi would give its values."""
 
 import re
-from ipaddress import IPv4Address
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from kubewright.model.config import ClusterConfig
 from kubewright.model.errors import InputError
-from kubewright.model.reading.checking import check
+from kubewright.model.marks import Unknown
 from kubewright.model.reading.document import Document
-from kubewright.model.reading.loading import CLUSTER_KEY, FILE_KEY, load_layers, merged, stack_layers
-from kubewright.model.reading.tree import KeyPath, Map, Plain, Seq
+from kubewright.model.reading.loading import (
+    CLUSTER_KEY,
+    DEFAULT_FILE,
+    FILE_KEY,
+    file_layer,
+    load_layers,
+    merged,
+    stack_layers,
+)
+from kubewright.model.reading.tree import Map, Plain, Seq
 
 _STACK_KEYS = {"config", "encryptionsalt", "encryptedkey", "secretsprovider", "environment"}
-# An address also passes as a name, a label or a password, and the rules take these as unknown.
-_FIRST_STAND_IN = IPv4Address("240.0.0.1")
 
 
 def is_stack_file(document: Document) -> bool:
@@ -23,41 +30,58 @@ def is_stack_file(document: Document) -> bool:
 
 
 def load_stack_file(document: Document, folder: Path, *, opaque_secrets: bool) -> ClusterConfig:
-    settings = document.root.get("config")
-    settings = settings if isinstance(settings, Map) else Map()
-    secrets: list[tuple[KeyPath, Any]] = []
-    cluster, file = (_typed(settings.get(key), (), None, secrets) for key in (CLUSTER_KEY, FILE_KEY))
-    if secrets and not (opaque_secrets and all(path for path, _ in secrets)):
+    settings = _settings(document)
+    cluster, file = (_typed(settings.get(key)) for key in (CLUSTER_KEY, FILE_KEY))
+    if isinstance(cluster, Unknown) or isinstance(file, Unknown) or (_encrypted(cluster) and not opaque_secrets):
         raise InputError(
             f"{document.origin}: holds encrypted values that only Pulumi can read.\n"
             "  Next: select its stack with `pulumi stack select`, and leave out -f"
         )
     if not isinstance(file, str | None):
         raise InputError(f"{document.origin}:{settings.lines[FILE_KEY]}: {FILE_KEY}: must be a file's name")
-    layers, base = stack_layers(Document(document.origin, cluster, document.faults), file, folder)
-    if secrets:
-        # Where a stand-in does not fit, as for a URL or a port, the key is checked as if it were not there.
-        refused = {path for path, _ in check(merged(layers), base)[1]}
-        for path, parent in reversed(secrets):
-            if path in refused:
-                del parent[path[-1]]
-                del parent.lines[path[-1]]
-    return load_layers(layers, base)
+    return load_layers(*stack_layers(Document(document.origin, cluster, document.faults), file, folder))
 
 
-def _typed(value: Any, path: KeyPath, parent: Any, secrets: list[tuple[KeyPath, Any]]) -> Any:
+def encrypted_keys(file: Path) -> Mapping[str, Any] | None:
+    """What the stacks that use a config file add to it in secret, each value as unknown."""
+    found = []
+    for folder in {Path(), file.parent}:
+        for stack in sorted(folder.glob("Pulumi.*.y*ml")):
+            # One that cannot be read is Pulumi's to report.
+            with suppress(InputError):
+                settings = _settings(file_layer(stack))
+                if (folder / str(settings.get(FILE_KEY, DEFAULT_FILE))).resolve() == file.resolve():
+                    found.append(Document(str(stack), _encrypted(_typed(settings.get(CLUSTER_KEY)))))
+    layers = [layer for layer in found if isinstance(layer.root, Mapping)]
+    return merged(layers) if layers else None
+
+
+def _settings(document: Document) -> Map:
+    settings = document.root.get("config") if isinstance(document.root, Map) else None
+    return settings if isinstance(settings, Map) else Map()
+
+
+def _encrypted(value: Any) -> Any:
+    """Only the keys that hold an encrypted value, or None. A list replaces the file's whole, so it is kept whole."""
+    if isinstance(value, Mapping):
+        return {key: held for key, item in value.items() if (held := _encrypted(item))} or None
+    if isinstance(value, list):
+        return value if any(map(_encrypted, value)) else None
+    return value if isinstance(value, Unknown) else None
+
+
+def _typed(value: Any) -> Any:
     if isinstance(value, Map):
         if list(value) == ["secure"]:
-            secrets.append((path, parent))
-            return str(_FIRST_STAND_IN + len(secrets) - 1)
+            return Unknown()
         entries = Map()
         entries.lines = dict(value.lines)
-        entries.update({key: _typed(item, (*path, key), entries, secrets) for key, item in value.items()})
+        entries.update({key: _typed(item) for key, item in value.items()})
         return entries
     if isinstance(value, Seq):
         items = Seq(value.start, value.flow)
         items.lines = list(value.lines)
-        items.extend([_typed(item, (*path, index), items, secrets) for index, item in enumerate(value)])
+        items.extend(map(_typed, value))
         return items
     if isinstance(value, Plain):
         # Pulumi's parser keeps YAML 1.1's octal numbers, and its underscores between digits.

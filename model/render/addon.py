@@ -6,6 +6,7 @@ from collections.abc import Container
 
 from kubewright.model import images
 from kubewright.model.config import ClusterConfig
+from kubewright.model.marks import reveal
 from kubewright.model.objects import Object, containers, images_of
 from kubewright.model.render import editing
 from kubewright.model.render.blueprint import Blueprint
@@ -21,7 +22,7 @@ def image_to_run(image: str, config: ClusterConfig, bundled: Container[str]) -> 
 
 
 def addon_objects(blueprint: Blueprint, name: str) -> list[Object]:
-    objects, archives = copy.deepcopy(blueprint.addons[name]), blueprint.release.archives
+    objects, archives = copy.deepcopy(reveal(blueprint.addons[name])), blueprint.release.archives
     bundled = {image for archive in archives for image in archive.names}
     editing.set_images(objects, lambda image: image_to_run(image, blueprint.config, bundled), bundled)
     for template in editing.templates([item for item in objects if item["kind"] in _ROLLED]):
@@ -39,10 +40,11 @@ def pulled_from_upstream(blueprint: Blueprint) -> list[str]:
     config, release = blueprint.config, blueprint.release
     bundled = {image for archive in release.archives for image in archive.names}
     named = [image for kind in (config.network.cni, "coredns") for image in release.manifest_images.get(kind, ())]
-    run = {release.images["pause"], *(images.resolve(image, config) for image in named)}
+    run = {release.image("pause"), *(images.resolve(image, config) for image in named)}
     if "coredns" not in release.manifests:
-        run.add(release.images["coredns"])
-    run |= {image_to_run(one, config, bundled) for objects in blueprint.addons.values() for one in images_of(objects)}
-    own = config.images.registries.keys() | {(config.image_repository or "").partition("/")[0]}
+        run.add(release.image("coredns"))
+    for objects in blueprint.addons.values():
+        run |= {image_to_run(image, config, bundled) for image in images_of(reveal(objects))}
+    own = config.images.by_host.keys() | {(config.image_repository or "").partition("/")[0]}
     own |= {images.parse(target).registry for target in config.images.overrides.values()}
     return sorted(image for image in run - bundled if images.parse(image).registry not in own)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from kubewright.model.fields import is_address
+from kubewright.model.marks import derive, reveal
 from kubewright.model.objects import Object
 from kubewright.model.release import Release
 
@@ -24,14 +25,27 @@ def url(host: str, port: int) -> str:
 
 @dataclass(frozen=True)
 class Blueprint:
-    name: str
+    """The release, each add-on and each CA may be marked."""
+
+    default_name: str
     config: ClusterConfig
-    release: Release
+    assets: Release
     addons: dict[str, list[Object]] = field(default_factory=dict)
     registry_cas: dict[str, str] = field(default_factory=dict)
-    """PEM text, by the registry's host."""
+    """PEM text, by the registry's key."""
     for_pool: bool = False
     """What is being rendered is for a host that joins by itself."""
+
+    @property
+    def name(self) -> str:
+        return self.config.name or self.default_name
+
+    @property
+    def release(self) -> Release:
+        return reveal(self.assets)
+
+    def versions(self, *components: str) -> dict[str, str]:
+        return derive(lambda: {name: self.release.versions[name] for name in components})
 
     @cached_property
     def nodes(self) -> dict[str, Node]:

@@ -12,7 +12,7 @@ from kubewright.model.errors import InputError
 from kubewright.model.hoststate import Archive
 from kubewright.model.memo import per_config
 from kubewright.model.render import preparation, registries
-from kubewright.model.render.part import Files, Part
+from kubewright.model.render.part import Part
 from kubewright.model.render.text import environment, flags, merge, to_yaml
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def runtime(part: Part) -> None:
     tools.programs("crictl")
     tools.text("/etc/crictl.yaml", to_yaml({"runtime-endpoint": paths.CRI_SOCKET, "image-endpoint": paths.CRI_SOCKET}))
     registries.hosts_files(part, tools)
-    tools.state.trees[config.data_dirs.containerd] = "data"
+    part.keeps_data_in("containerd")
     tools.state.trees |= dict.fromkeys(_SCRATCH, "scratch")
     for archive in part.blueprint.release.archives:
         tools.state.images[archive.path] = Archive(
@@ -40,14 +40,21 @@ def runtime(part: Part) -> None:
 
     files = part.files(UNIT)
     settings = ["Type=notify", "Delegate=yes", "KillMode=process", "TasksMax=infinity", "OOMScoreAdjust=-999"]
-    if variables := proxy_variables(config):
-        settings.append(f"EnvironmentFile={files.secret('/etc/containerd/proxy.env', environment(variables))}")
-    ours = {"config": files.text("/etc/containerd/config.toml", _config(part, files))}
+    if config.has("proxy"):
+        variables = files.secret("/etc/containerd/proxy.env", lambda: environment(proxy_variables(config)))
+        settings.append(f"EnvironmentFile={variables}")
+    imports = []
+    if any(registry.stored("password") is not None for registry in config.images.registries.values()):
+        # Apart, so that config.toml's diffs stay readable.
+        imports.append(files.secret("/etc/containerd/logins.toml", lambda: _logins(part)))
+    ours = {"config": files.text("/etc/containerd/config.toml", lambda: _toml(_settings(part, imports)))}
+    ready = tools.script("cri-ready.sh")
     files.run(
         "containerd",
-        [files.program("containerd", "containerd"), *flags(ours, config.extra_args.containerd)],
+        files.program("containerd", "containerd"),
+        lambda: flags(ours, config.extra_args.containerd),
         stage=1,
-        check=[tools.script("cri-ready.sh")],
+        check=lambda: [ready],
         after=[f"{preparation.UNIT}.service", "local-fs.target"],
         settings=settings,
     )
@@ -77,12 +84,12 @@ def proxy_variables(config: ClusterConfig) -> dict[str, str]:
     return {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": ",".join(direct)}
 
 
-def _config(part: Part, files: Files) -> str:
+def _settings(part: Part, imports: list[str]) -> dict[str, Any]:
     config, release = part.config, part.blueprint.release
     options = {"BinaryName": f"{_RUNC}/runc", "SystemdCgroup": config.cgroup_driver == "systemd"}
     containers = {"containerd": {"runtimes": {"runc": {"runtime_type": "io.containerd.runc.v2", "options": options}}}}
     registry = {"registry": {"config_path": registries.FOLDER}}
-    pause = release.images["pause"]
+    pause = release.image("pause")
     # Spelt out, because distributions' builds have other defaults.
     cni = {"conf_dir": paths.CNI_CONF}
     plugins = {"bin_dirs": [paths.CNI_BIN]} if release.version("containerd") >= (2, 1) else {"bin_dir": paths.CNI_BIN}
@@ -109,13 +116,18 @@ def _config(part: Part, files: Files) -> str:
         }
     ours["root"] = config.data_dirs.containerd
     settings = merge(ours, config.overrides.containerd, part.node.overrides.containerd)
-    if logins := registries.logins(config):
-        # Apart, so that config.toml's diffs stay readable. In 1.7 an import replaces a plugin's whole section.
-        puller = "io.containerd.grpc.v1.cri" if ours["version"] == 2 else "io.containerd.cri.v1.images"
-        section = merge(settings["plugins"][puller], {"registry": {"configs": logins}})
-        secret = _toml({"version": settings["version"], "plugins": {puller: section}})
-        settings["imports"] = [*settings.get("imports", []), files.secret("/etc/containerd/logins.toml", secret)]
-    return _toml(settings)
+    if imports:
+        settings["imports"] = [*settings.get("imports", []), *imports]
+    return settings
+
+
+def _logins(part: Part) -> str:
+    """In 1.7 an import replaces a plugin's whole section, so this repeats it."""
+    settings = _settings(part, [])
+    is_1 = part.blueprint.release.version("containerd") < (2,)
+    puller = "io.containerd.grpc.v1.cri" if is_1 else "io.containerd.cri.v1.images"
+    section = merge(settings["plugins"][puller], {"registry": {"configs": registries.logins(part.config)}})
+    return _toml({"version": settings["version"], "plugins": {puller: section}})
 
 
 def _toml(settings: dict[str, Any]) -> str:

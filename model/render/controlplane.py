@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from kubewright.model import paths
@@ -40,15 +41,15 @@ def control_plane(blueprint: Blueprint, node: Node) -> HostState:
     part = Part(blueprint, node)
     tools = part.files()
     tools.program("k8s", "kubectl")
-    tools.kubeconfig(paths.ADMIN_CONF, "admin", blueprint.local_api)
-    tools.kubeconfig("/root/.kube/config", "admin", blueprint.local_api)
-    tools.kubeconfig(paths.BREAK_GLASS_CONF, "break-glass", blueprint.local_api)
+    tools.kubeconfig(paths.ADMIN_CONF, "admin", lambda: blueprint.local_api)
+    tools.kubeconfig("/root/.kube/config", "admin", lambda: blueprint.local_api)
+    tools.kubeconfig(paths.BREAK_GLASS_CONF, "break-glass", lambda: blueprint.local_api)
     tools.state.trees |= dict.fromkeys([_LOGS, "/root/.kube/cache", "/usr/libexec/kubernetes"], "scratch")
     _api_server(part)
     _controller_manager(part)
-    _client_of_api(part, "scheduler", SCHEDULER_PORT, part.files("kube-scheduler"), {})
-    if vip := part.config.api.vip:
-        floating_address(part, vip)
+    _client_of_api(part, "scheduler", SCHEDULER_PORT, part.files("kube-scheduler"), dict)
+    if part.config.api.has("vip"):
+        floating_address(part)
     if part.config.takes_self_joined:
         approver(part)
     return part.finish()
@@ -57,8 +58,6 @@ def control_plane(blueprint: Blueprint, node: Node) -> HostState:
 def _api_server(part: Part) -> None:
     config, files = part.config, part.files("kube-apiserver")
     ours: dict[str, object] = {
-        "advertise-address": part.node.ip,
-        "secure-port": config.api.port,
         "allow-privileged": "true",
         "authorization-mode": "Node,RBAC",
         "enable-admission-plugins": "NodeRestriction",
@@ -80,11 +79,8 @@ def _api_server(part: Part) -> None:
         "requestheader-username-headers": "X-Remote-User",
         "requestheader-group-headers": "X-Remote-Group",
         "requestheader-extra-headers-prefix": "X-Remote-Extra-",
-        "service-account-issuer": f"https://kubernetes.default.svc.{config.network.cluster_domain}",
         "service-account-key-file": files.key(f"{paths.PKI}/sa.pub", "service-account-public"),
         "service-account-signing-key-file": files.key(_SERVICE_ACCOUNT_KEY, "service-account-key"),
-        "service-cluster-ip-range": config.network.service_cidr,
-        "service-node-port-range": config.network.node_port_range,
         # Without this, open watches keep a stopping server alive for a minute.
         "shutdown-watch-termination-grace-period": "2s",
     }
@@ -100,10 +96,22 @@ def _api_server(part: Part) -> None:
         "front-proxy-client": ("proxy-client-cert-file", "proxy-client-key-file"),
     }.items():
         ours |= zip(pair, files.certificate(name), strict=True)
+
+    def arguments() -> list[str]:
+        configured = {
+            "advertise-address": part.node.ip,
+            "secure-port": config.api.port,
+            "service-account-issuer": f"https://kubernetes.default.svc.{config.network.cluster_domain}",
+            "service-cluster-ip-range": config.network.service_cidr,
+            "service-node-port-range": config.network.node_port_range,
+        }
+        return flags(ours | configured, config.extra_args.api_server)
+
     files.run(
         "Kubernetes API server",
-        [files.program("k8s", "kube-apiserver"), *flags(ours, config.extra_args.api_server)],
-        check=http_check(part.blueprint.local_api, "/readyz", paths.BREAK_GLASS_CONF),
+        files.program("k8s", "kube-apiserver"),
+        arguments,
+        check=lambda: http_check(part.blueprint.local_api, "/readyz", paths.BREAK_GLASS_CONF),
         after=["etcd.service"],
         settings=[*_SETTINGS, "TimeoutStopSec=30"],
     )
@@ -113,8 +121,6 @@ def _controller_manager(part: Part) -> None:
     network, files = part.config.network, part.files("kube-controller-manager")
     ours = {
         "allocate-node-cidrs": "true",
-        "cluster-cidr": network.pod_cidr,
-        "service-cluster-ip-range": network.service_cidr,
         "cluster-signing-cert-file": files.key(f"{paths.PKI}/signing-ca.crt", "signing-certificate"),
         "cluster-signing-key-file": files.key(f"{paths.PKI}/ca.key", "signing-key"),
         "controllers": "*,bootstrapsigner,tokencleaner",
@@ -122,13 +128,16 @@ def _controller_manager(part: Part) -> None:
         "service-account-private-key-file": files.key(_SERVICE_ACCOUNT_KEY, "service-account-key"),
         "use-service-account-credentials": "true",
     }
-    _client_of_api(part, "controller-manager", CONTROLLER_MANAGER_PORT, files, ours)
+
+    def own() -> dict[str, str]:
+        return ours | {"cluster-cidr": network.pod_cidr, "service-cluster-ip-range": network.service_cidr}
+
+    _client_of_api(part, "controller-manager", CONTROLLER_MANAGER_PORT, files, own)
 
 
-def _client_of_api(part: Part, name: str, port: int, files: Files, ours: dict[str, str]) -> None:
-    kubeconfig = files.kubeconfig(f"{paths.ETC}/{name}.conf", name, part.blueprint.local_api)
-    extra = getattr(part.config.extra_args, name.replace("-", "_"))
-    ours = ours | {
+def _client_of_api(part: Part, name: str, port: int, files: Files, own: Callable[[], dict[str, str]]) -> None:
+    kubeconfig = files.kubeconfig(f"{paths.ETC}/{name}.conf", name, lambda: part.blueprint.local_api)
+    ours = {
         "kubeconfig": kubeconfig,
         "authentication-kubeconfig": kubeconfig,
         "authorization-kubeconfig": kubeconfig,
@@ -137,16 +146,23 @@ def _client_of_api(part: Part, name: str, port: int, files: Files, ours: dict[st
         "secure-port": str(port),
         "profiling": "false",
     }
-    chosen = ours | {flag: values[-1] for flag, values in extra.items() if values}
-    host = "127.0.0.1" if chosen["bind-address"] in ("0.0.0.0", "::") else chosen["bind-address"]
+
+    def extra() -> dict[str, list[str]]:
+        return dict(getattr(part.config.extra_args, name.replace("-", "_")))
+
+    def check() -> list[str]:
+        chosen = ours | {flag: values[-1] for flag, values in extra().items() if values}
+        host = "127.0.0.1" if chosen["bind-address"] in ("0.0.0.0", "::") else chosen["bind-address"]
+        # It serves its health with a certificate that it makes up at each start.
+        server = f"https://{host}:{chosen['secure-port']}"
+        return http_check(server, "/healthz", kubeconfig, "--insecure-skip-tls-verify")
+
     files.run(
         f"Kubernetes {name.replace('-', ' ')}",
-        [files.program("k8s", f"kube-{name}"), *flags(ours, extra)],
+        files.program("k8s", f"kube-{name}"),
+        lambda: flags(own() | ours, extra()),
         stage=1,
-        # It serves its health with a certificate that it makes up at each start.
-        check=http_check(
-            f"https://{host}:{chosen['secure-port']}", "/healthz", kubeconfig, "--insecure-skip-tls-verify"
-        ),
+        check=check,
         after=["kube-apiserver.service"],
         settings=_SETTINGS,
     )

@@ -101,7 +101,7 @@ def coredns(blueprint: Blueprint) -> list[dict[str, Any]]:
     deployment = selector | {
         "replicas": 2,
         "strategy": {"rollingUpdate": {"maxUnavailable": 1}},
-        "template": {"metadata": {"labels": _LABELS}, "spec": _pod(blueprint.release.images["coredns"])},
+        "template": {"metadata": {"labels": _LABELS}, "spec": _pod(blueprint.release.image("coredns"))},
     }
     service = {
         "selector": _LABELS,

@@ -1,16 +1,72 @@
 """How the API is reached when there are several masters: HAProxy on each node, and a floating address."""
 
+from functools import partial
+
 from kubewright.model import paths
 from kubewright.model.render.blueprint import BALANCER_PORT, url
 from kubewright.model.render.part import Part, http_check
-from kubewright.model.render.text import exec_line, lines
+from kubewright.model.render.text import lines
 
 _SBIN = "/usr/sbin"
 
 
 def local_balancer(part: Part) -> None:
-    files, port = part.files("kubewright-haproxy"), part.config.api.port
-    checks = f"check check-ssl verify required ca-file {files.ca()} inter 1s downinter 500ms fall 2 rise 2"
+    files = part.files("kubewright-haproxy")
+    config = files.text(f"{paths.SETTINGS}/haproxy.cfg", partial(_haproxy_config, part, files.ca()))
+    files.run(
+        "Load balancer for the Kubernetes API",
+        f"{_SBIN}/haproxy",
+        lambda: ["-db", "-f", config],
+        stage=1,
+        check=lambda: http_check(url("127.0.0.1", BALANCER_PORT), "/version", f"{paths.ETC}/kubelet.conf"),
+        # SELinux confines haproxy to its package's files and usual ports.
+        settings=["SELinuxContext=-system_u:system_r:unconfined_service_t:s0"],
+    )
+
+
+def follower(part: Part) -> None:
+    """For a pool's host, which no `up` tells of new masters."""
+    config, files = part.config, part.files("kubewright-follow")
+
+    def arguments() -> list[str]:
+        return [config.api.name, str(config.api.port), f"{config.data_dirs.kubelet}/pki/kubelet-client-current.pem"]
+
+    description = "Keep the API's name on a master that answers"
+    files.run(description, files.script("follow.sh"), arguments, stage=3, after=["kubewright-host.service"])
+
+
+def floating_address(part: Part) -> None:
+    """By multicast, so that no master's config names another, and one that is leaving still hears the rest."""
+    api = part.config.api
+    files, run = part.files("kubewright-keepalived"), "/run/kubewright-keepalived"
+    template = files.text(f"{paths.SETTINGS}/keepalived.conf", lambda: _keepalived_config(part))
+    prepare = files.script("before-keepalived.sh")
+    files.run(
+        "Floating address for the Kubernetes API",
+        f"{_SBIN}/keepalived",
+        lambda: [
+            "--dont-fork",
+            "--log-console",
+            "--no-syslog",
+            "--vrrp",
+            f"--use-file={run}/keepalived.conf",
+            f"--pid={run}/main.pid",
+            f"--vrrp_pid={run}/vrrp.pid",
+        ],
+        stage=1,
+        check=lambda: http_check(url(str(api.vip), api.port), "/readyz", paths.BREAK_GLASS_CONF),
+        after=["kube-apiserver.service"],
+        settings=[
+            "RuntimeDirectory=kubewright-keepalived",
+            "SELinuxContext=-system_u:system_r:unconfined_service_t:s0",
+        ],
+        before=lambda: [prepare, part.node.ip, template, f"{run}/keepalived.conf"],
+    )
+
+
+def _haproxy_config(part: Part, ca: str) -> str:
+    port = part.config.api.port
+    checks = f"check check-ssl verify required ca-file {ca} inter 1s downinter 500ms fall 2 rise 2"
     config = [
         "global",
         "    maxconn 4000",
@@ -33,27 +89,11 @@ def local_balancer(part: Part) -> None:
         f"    default-server {checks} on-marked-down shutdown-sessions",
         *(f"    server {master.name} {master.ip}:{port}" for master in part.blueprint.masters),
     ]
-    files.run(
-        "Load balancer for the Kubernetes API",
-        [f"{_SBIN}/haproxy", "-db", "-f", files.text(f"{paths.SETTINGS}/haproxy.cfg", lines(config))],
-        stage=1,
-        check=http_check(url("127.0.0.1", BALANCER_PORT), "/version", f"{paths.ETC}/kubelet.conf"),
-        # SELinux confines haproxy to its package's files and usual ports.
-        settings=["SELinuxContext=-system_u:system_r:unconfined_service_t:s0"],
-    )
+    return lines(config)
 
 
-def follower(part: Part) -> None:
-    """For a pool's host, which no `up` tells of new masters."""
-    config, files = part.config, part.files("kubewright-follow")
-    certificate = f"{config.data_dirs.kubelet}/pki/kubelet-client-current.pem"
-    command = [files.script("follow.sh"), config.api.name, str(config.api.port), certificate]
-    files.run("Keep the API's name on a master that answers", command, stage=3, after=["kubewright-host.service"])
-
-
-def floating_address(part: Part, vip: str) -> None:
-    """By multicast, so that no master's config names another, and one that is leaving still hears the rest."""
-    files, run = part.files("kubewright-keepalived"), "/run/kubewright-keepalived"
+def _keepalived_config(part: Part) -> str:
+    vip = str(part.config.api.vip)
     ready = " ".join(http_check(part.blueprint.local_api, "/readyz", paths.BREAK_GLASS_CONF))
     config = [
         "global_defs {",
@@ -83,26 +123,4 @@ def floating_address(part: Part, vip: str) -> None:
         "    }",
         "}",
     ]
-    template = files.text(f"{paths.SETTINGS}/keepalived.conf", lines(config))
-    prepare = [files.script("before-keepalived.sh"), part.node.ip, template, f"{run}/keepalived.conf"]
-    files.run(
-        "Floating address for the Kubernetes API",
-        [
-            f"{_SBIN}/keepalived",
-            "--dont-fork",
-            "--log-console",
-            "--no-syslog",
-            "--vrrp",
-            f"--use-file={run}/keepalived.conf",
-            f"--pid={run}/main.pid",
-            f"--vrrp_pid={run}/vrrp.pid",
-        ],
-        stage=1,
-        check=http_check(url(vip, part.config.api.port), "/readyz", paths.BREAK_GLASS_CONF),
-        after=["kube-apiserver.service"],
-        settings=[
-            "RuntimeDirectory=kubewright-keepalived",
-            "SELinuxContext=-system_u:system_r:unconfined_service_t:s0",
-            f"ExecStartPre={exec_line(prepare)}",
-        ],
-    )
+    return lines(config)

@@ -30,22 +30,12 @@ def member(blueprint: Blueprint, node: Node) -> HostState:
     tools = part.files()
     tools.programs("etcd")
     tools.certificate("etcd/client")
-    data_dir = part.config.data_dirs.etcd
-    tools.state.trees[data_dir] = tools.state.trees[part.config.data_dirs.snapshots] = "data"
+    part.keeps_data_in("etcd", "snapshots")
 
     files = part.files("etcd")
     ca = files.key(paths.ETCD_CA, "etcd")
     certificate, key = files.certificate("etcd/member")
-    ours = {
-        "name": node.name,
-        "data-dir": data_dir,
-        "advertise-client-urls": url(node.ip, CLIENT_PORT),
-        "initial-advertise-peer-urls": url(node.ip, PEER_PORT),
-        "listen-client-urls": f"{LOCAL},{url(node.ip, CLIENT_PORT)}",
-        "listen-peer-urls": url(node.ip, PEER_PORT),
-        "listen-metrics-urls": f"http://127.0.0.1:{METRICS_PORT}",
-        "snapshot-count": 10000,
-    }
+    ours = {"name": node.name, "listen-metrics-urls": f"http://127.0.0.1:{METRICS_PORT}", "snapshot-count": 10000}
     for prefix in ("", "peer-"):
         ours |= {
             f"{prefix}cert-file": certificate,
@@ -53,10 +43,22 @@ def member(blueprint: Blueprint, node: Node) -> HostState:
             f"{prefix}trusted-ca-file": ca,
             f"{prefix}client-cert-auth": "true",
         }
+
+    def arguments() -> list[str]:
+        configured = {
+            "data-dir": part.config.data_dirs.etcd,
+            "advertise-client-urls": url(node.ip, CLIENT_PORT),
+            "initial-advertise-peer-urls": url(node.ip, PEER_PORT),
+            "listen-client-urls": f"{LOCAL},{url(node.ip, CLIENT_PORT)}",
+            "listen-peer-urls": url(node.ip, PEER_PORT),
+        }
+        return flags(ours | configured, part.config.extra_args.etcd)
+
     files.run(
         "etcd",
-        [files.program("etcd", "etcd"), *flags(ours, part.config.extra_args.etcd)],
-        check=[*ETCDCTL, f"--endpoints={LOCAL}", "--command-timeout=2s", "endpoint", "health"],
+        files.program("etcd", "etcd"),
+        arguments,
+        check=lambda: [*ETCDCTL, f"--endpoints={LOCAL}", "--command-timeout=2s", "endpoint", "health"],
         settings=[
             # A member that has lost its data must fail, not found an empty cluster. The join file says otherwise,
             # and exists only while kubewright founds or joins.
@@ -71,10 +73,13 @@ def member(blueprint: Blueprint, node: Node) -> HostState:
 
 
 def _snapshots(part: Part) -> None:
-    schedule, folder = part.config.snapshots, part.config.data_dirs.snapshots
-    if schedule.keep:
+    schedule, folders = part.config.snapshots, part.config.data_dirs
+
+    def arguments() -> list[str]:
+        return [folders.snapshots, str(seconds(schedule.every)), str(schedule.keep), *ETCDCTL, f"--endpoints={LOCAL}"]
+
+    if schedule.has("keep"):
         files = part.files("kubewright-snapshots")
-        arguments = [folder, str(seconds(schedule.every)), str(schedule.keep), *ETCDCTL, f"--endpoints={LOCAL}"]
         files.run(
-            "Scheduled snapshots of etcd", [files.script("snapshots.sh"), *arguments], stage=1, after=["etcd.service"]
+            "Scheduled snapshots of etcd", files.script("snapshots.sh"), arguments, stage=1, after=["etcd.service"]
         )

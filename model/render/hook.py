@@ -31,8 +31,8 @@ COMMAND = f"exec /bin/sh -c '{_ELEVATOR}' kubewright-hook '{_READER}'"
 
 
 def sudo_password(ssh: Ssh) -> str:
-    password = ssh.sudo_password or ssh.password
-    return password.get_secret_value() if password and (ssh.user or "root") != "root" else ""
+    password = None if (ssh.user or "root") == "root" else ssh.sudo_password or ssh.password
+    return password.get_secret_value() if password else ""
 
 
 def standard_input(hook: Hook, stage: Stage, node: Node, role: Role, *, claim: str, password: str, quiet: bool) -> str:

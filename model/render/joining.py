@@ -16,10 +16,11 @@ NODES = "system:nodes"
 def approver(part: Part) -> None:
     files = part.files("kubewright-approver")
     files.text(f"{paths.LIB}/approve.awk", script("approve.awk"))
-    kubeconfig = files.kubeconfig(paths.ADMIN_CONF, "admin", part.blueprint.local_api)
+    kubeconfig = files.kubeconfig(paths.ADMIN_CONF, "admin", lambda: part.blueprint.local_api)
     files.run(
         "Approver of self-joining nodes' certificates",
-        [files.script("approver.sh"), kubeconfig, NAMESPACE],
+        files.script("approver.sh"),
+        lambda: [kubeconfig, NAMESPACE],
         stage=1,
         after=["kube-apiserver.service"],
         settings=["RuntimeDirectory=kubewright-approver", "NoNewPrivileges=yes"],

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from kubewright.model import paths
 from kubewright.model.hoststate import HostState
+from kubewright.model.marks import derive, reveal
 from kubewright.model.render import containerd, endpoint, preparation
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.part import Files, Part, http_check
-from kubewright.model.render.text import exec_line, flags, merge, to_yaml
+from kubewright.model.render.text import flags, merge, to_yaml
 
 if TYPE_CHECKING:
     from kubewright.model.config import ClusterConfig
@@ -52,7 +53,7 @@ def node_state(blueprint: Blueprint, node: Node) -> HostState:
         tools.state.trees["/root/.kube/cache"] = "scratch"
     preparation.prepare(part)
     containerd.runtime(part)
-    if blueprint.for_pool and not config.api.front:
+    if blueprint.for_pool and not config.api.has_front:
         endpoint.follower(part)
     elif config.balances_locally and not blueprint.for_pool:
         endpoint.local_balancer(part)
@@ -93,62 +94,81 @@ def _kubeconfig(part: Part, files: Files, path: str, identity: str) -> str:
     if part.blueprint.joins_by_token:
         files.ca()
         return paths.OWN_KUBECONFIG
-    return files.kubeconfig(path, identity, part.blueprint.node_api)
+    return files.kubeconfig(path, identity, lambda: part.blueprint.node_api)
 
 
 def _kubelet(part: Part) -> None:
     config, blueprint, node, files = part.config, part.blueprint, part.node, part.files("kubelet")
-    root = config.data_dirs.kubelet
     # Device plugins use the default folder whatever the root is.
     files.state.trees |= dict.fromkeys(
         ["/var/lib/kubelet", "/var/log/pods", "/var/log/containers", "/usr/libexec/kubernetes"], "scratch"
     )
-    files.state.trees[root] = "data"
-    ours = kubelet_settings(blueprint, files.ca())
-    ours |= {"containerRuntimeEndpoint": paths.CRI_SOCKET, "resolvConf": f"{paths.RUN}/resolv.conf"}
+    part.keeps_data_in("kubelet")
+    ca = files.ca()
+    ours: dict[str, Any] = {"containerRuntimeEndpoint": paths.CRI_SOCKET, "resolvConf": f"{paths.RUN}/resolv.conf"}
     if blueprint.for_pool:
         ours["serverTLSBootstrap"] = True
     elif not config.join:
         ours["tlsCertFile"], ours["tlsPrivateKeyFile"] = files.certificate("kubelet")
         # The kubelet does not read it. A restart is what makes it fetch new tokens for its pods.
         files.key(paths.TOKEN_SIGNER, "token-signer")
-    settings = merge(ours, config.overrides.kubelet, node.overrides.kubelet)
+    settings = derive(
+        lambda: merge(kubelet_settings(blueprint, ca) | ours, config.overrides.kubelet, node.overrides.kubelet)
+    )
     # Read only when the Node is created, so that no pod slips on before its taints. A change restarts nothing.
-    registration = KUBELET_API | {"registerWithTaints": [taint_object(taint) for taint in taints(blueprint, node)]}
-    part.files().text(f"{paths.ETC}/kubelet.conf.d/10-registration.conf", to_yaml(registration))
-    arguments = {
-        "config": files.text(f"{paths.ETC}/kubelet.yaml", to_yaml(settings)),
+    part.files().text(
+        f"{paths.ETC}/kubelet.conf.d/10-registration.conf",
+        lambda: to_yaml(KUBELET_API | {"registerWithTaints": list(map(taint_object, taints(blueprint, node)))}),
+    )
+    fixed = {
+        "config": files.text(f"{paths.ETC}/kubelet.yaml", lambda: to_yaml(reveal(settings))),
         "config-dir": f"{paths.ETC}/kubelet.conf.d",
         "kubeconfig": _kubeconfig(part, files, f"{paths.ETC}/kubelet.conf", "kubelet-client"),
         "hostname-override": node.name,
-        "node-ip": ",".join(node.addresses),
-        "root-dir": root,
-        "cert-dir": f"{root}/pki",
     }
     if blueprint.joins_by_token:
-        arguments["bootstrap-kubeconfig"] = paths.TOKEN_KUBECONFIG
-    health = settings.get("healthzPort", KUBELET_HEALTH_PORT)
+        fixed["bootstrap-kubeconfig"] = paths.TOKEN_KUBECONFIG
+    prepare = files.script("before-kubelet.sh")
+
+    def arguments() -> list[str]:
+        root = config.data_dirs.kubelet
+        own = {"node-ip": ",".join(node.addresses), "root-dir": root, "cert-dir": f"{root}/pki"}
+        return flags(fixed | own, config.extra_args.kubelet)
+
+    def check() -> list[str]:
+        port = reveal(settings).get("healthzPort", KUBELET_HEALTH_PORT)
+        return http_check(f"http://127.0.0.1:{port}", "/healthz") if port else []
+
     files.run(
         "Kubernetes kubelet",
-        [files.program("k8s", "kubelet"), *flags(arguments, config.extra_args.kubelet)],
+        files.program("k8s", "kubelet"),
+        arguments,
         stage=2,
-        check=http_check(f"http://127.0.0.1:{health}", "/healthz") if health else [],
+        check=check,
         after=["containerd.service"],
-        settings=[f"ExecStartPre={exec_line([files.script('before-kubelet.sh'), f'{root}/pki'])}"],
+        before=lambda: [prepare, f"{config.data_dirs.kubelet}/pki"],
     )
 
 
 def _kube_proxy(part: Part) -> None:
     config, node, files = part.config, part.node, part.files("kube-proxy")
-    ours = proxy_settings(config, _kubeconfig(part, files, _PROXY_CONF, "kube-proxy")) | {"hostnameOverride": node.name}
-    settings = merge(ours, config.overrides.kube_proxy, node.overrides.kube_proxy)
-    health = str(settings.get("healthzBindAddress", ours["healthzBindAddress"])).replace("0.0.0.0:", "127.0.0.1:")
-    arguments = {"config": files.text(f"{paths.ETC}/kube-proxy.yaml", to_yaml(settings))}
+    kubeconfig = _kubeconfig(part, files, _PROXY_CONF, "kube-proxy")
+
+    def settings() -> dict[str, Any]:
+        ours = proxy_settings(config, kubeconfig) | {"hostnameOverride": node.name}
+        return merge(ours, config.overrides.kube_proxy, node.overrides.kube_proxy)
+
+    def check() -> list[str]:
+        address = str(settings().get("healthzBindAddress", f"0.0.0.0:{PROXY_HEALTH_PORT}"))
+        return http_check(f"http://{address.replace('0.0.0.0:', '127.0.0.1:')}", "/livez")
+
+    ours = {"config": files.text(f"{paths.ETC}/kube-proxy.yaml", lambda: to_yaml(settings()))}
     files.run(
         "Kubernetes Service proxy",
-        [files.program("k8s", "kube-proxy"), *flags(arguments, config.extra_args.kube_proxy)],
+        files.program("k8s", "kube-proxy"),
+        lambda: flags(ours, config.extra_args.kube_proxy),
         stage=3,
-        check=http_check(f"http://{health}", "/livez"),
+        check=check,
         after=[f"{preparation.UNIT}.service"],
     )
 
@@ -159,10 +179,11 @@ def _pod_routes(part: Part) -> None:
     kubeconfig = _kubeconfig(part, files, _PROXY_CONF, "kube-proxy")
     files.run(
         "Routes to the pods of other nodes",
-        [files.script("routes.sh"), kubeconfig, node.name, node.ip, str(network.mtu or "auto"), *network.pod_ranges],
+        files.script("routes.sh"),
+        lambda: [kubeconfig, node.name, node.ip, str(network.mtu or "auto"), *network.pod_ranges],
         # With the kubelet, so that it is watching when the Node gets its range; unless it needs the kubelet's identity.
         stage=3 if part.blueprint.joins_by_token else 2,
-        check=["test", "-e", "/run/kubewright-routes/ready"],
+        check=lambda: ["test", "-e", "/run/kubewright-routes/ready"],
         after=[f"{preparation.UNIT}.service"],
         settings=["RuntimeDirectory=kubewright-routes"],
     )

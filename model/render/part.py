@@ -1,22 +1,27 @@
-"""Builds a host's state unit by unit, noting which files each unit reads as they are added."""
+"""Builds a host's state unit by unit, noting which files each unit reads as they are added.
+
+Whatever reads a text key of the config is passed as a function, so that only that file is secret or unknown with it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from kubewright.model import paths
 from kubewright.model.certificates import leaves
 from kubewright.model.errors import InputError
 from kubewright.model.hoststate import HostState, Unit
+from kubewright.model.marks import derive
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.kubeconfig import host_kubeconfig
-from kubewright.model.render.text import exec_line, script
+from kubewright.model.render.text import exec_line, lines, script
 
 if TYPE_CHECKING:
     from kubewright.model.nodes import Node
     from kubewright.model.tuning import ExtraFile
 
+Words = Callable[[], list[str]]
 _DAEMON = ("Type=exec", "Restart=always", "RestartSec=2", "LimitNOFILE=1048576")
 
 
@@ -25,6 +30,11 @@ class Part:
         self.blueprint, self.node, self.config = blueprint, node, blueprint.config
         self._state = HostState()
         self._leaves = leaves(blueprint.config, node)
+        self._data_dirs: list[str] = []
+
+    def keeps_data_in(self, *keys: str) -> None:
+        """Keys of `dataDirs`."""
+        self._data_dirs += keys
 
     def files(self, unit: str | None = None) -> Files:
         """Those that `unit` reads when it starts; with no unit, those whose change restarts nothing."""
@@ -44,14 +54,16 @@ class Part:
                 raise InputError(f"extraFiles: {extra.path} is a file that kubewright installs{hint}")
         for unit in self._state.units.values():
             unit.needs = sorted(set(unit.needs))
+        folders = self.config.data_dirs
+        state.trees = derive(lambda: state.trees | {getattr(folders, key): "data" for key in self._data_dirs})
         return self._state
 
     def _add_extra(self, extra: ExtraFile) -> None:
         state = self._state
         state.files.pop(extra.path, None)
-        (state.secret_files if extra.secret else state.files)[extra.path] = extra.content or ""
-        if extra.mode:
-            state.modes[extra.path] = extra.mode
+        (state.secret_files if extra.secret else state.files)[extra.path] = derive(lambda: extra.content or "")
+        if extra.has("mode"):
+            state.modes[extra.path] = extra.stored("mode")
         if extra.unit:
             state.units[extra.unit].needs.append(extra.path)
 
@@ -67,14 +79,14 @@ class Files:
         self._needs.append(path)
         return path
 
-    def text(self, path: str, text: str, mode: str | None = None) -> str:
-        self.state.files[path] = text
+    def text(self, path: str, text: str | Callable[[], str], mode: str | None = None) -> str:
+        self.state.files[path] = derive(text) if callable(text) else text
         if mode:
             self.state.modes[path] = mode
         return self._need(path)
 
-    def secret(self, path: str, text: str) -> str:
-        self.state.secret_files[path] = text
+    def secret(self, path: str, text: Callable[[], str]) -> str:
+        self.state.secret_files[path] = derive(text)
         return self._need(path)
 
     def script(self, name: str) -> str:
@@ -102,42 +114,51 @@ class Files:
         self.state.certificates[base] = self._part._leaves[name]
         return self._need(f"{base}.crt"), self._need(f"{base}.key")
 
-    def kubeconfig(self, path: str, identity: str, server: str) -> str:
-        return self.text(path, host_kubeconfig(server, self.ca(), identity, *self.certificate(identity)), "600")
+    def kubeconfig(self, path: str, identity: str, server: Callable[[], str]) -> str:
+        ca, pair = self.ca(), self.certificate(identity)
+        return self.text(path, lambda: host_kubeconfig(server(), ca, identity, *pair), "600")
 
     def run(
         self,
         description: str,
-        command: list[str],
+        program: str,
+        arguments: Words = list,
         *,
         stage: int = 0,
-        check: Sequence[str] = (),
+        check: Words = list,
         after: Sequence[str] = (),
         settings: Sequence[str] = (),
+        before: Words = list,
         once: bool = False,
     ) -> None:
-        """Add the unit itself. A later setting overrides an earlier one, as systemd reads them."""
+        """Add the unit itself. `before` is a command to run first. A setting takes the place of its default."""
         assert self._unit
         chosen = {line.partition("=")[0] for line in settings}
         defaults = ("Type=oneshot", "RemainAfterExit=yes") if once else _DAEMON
-        unit = [
-            "[Unit]",
-            f"Description={description}",
-            "Wants=network-online.target",
-            f"After={' '.join(['network-online.target', *after])}",
-            "StartLimitIntervalSec=0",
-            "",
-            "[Service]",
-            *(line for line in defaults if line.partition("=")[0] not in chosen),
-            *settings,
-            f"ExecStart={exec_line(command)}",
-            "",
-            "[Install]",
-            "WantedBy=multi-user.target",
-        ]
-        self.text(f"{paths.UNITS}/{self._unit}.service", "\n".join(unit) + "\n")
-        program = command[0] if command[0] in self.state.program_paths() else ""
-        self.state.units[self._unit] = Unit(needs=self._needs, stage=stage, program=program, check=list(check))
+
+        def unit() -> str:
+            return lines(
+                [
+                    "[Unit]",
+                    f"Description={description}",
+                    "Wants=network-online.target",
+                    f"After={' '.join(['network-online.target', *after])}",
+                    "StartLimitIntervalSec=0",
+                    "",
+                    "[Service]",
+                    *(line for line in defaults if line.partition("=")[0] not in chosen),
+                    *settings,
+                    *([f"ExecStartPre={exec_line(first)}"] if (first := before()) else []),
+                    f"ExecStart={exec_line([program, *arguments()])}",
+                    "",
+                    "[Install]",
+                    "WantedBy=multi-user.target",
+                ]
+            )
+
+        self.text(f"{paths.UNITS}/{self._unit}.service", unit)
+        own = program if program in self.state.program_paths() else ""
+        self.state.units[self._unit] = Unit(needs=self._needs, stage=stage, program=own, check=derive(check))
 
 
 def http_check(server: str, path: str, kubeconfig: str = "/dev/null", *options: str) -> list[str]:

@@ -6,6 +6,7 @@ import shlex
 from dataclasses import replace
 
 from kubewright.model.hoststate import HostState
+from kubewright.model.marks import derive
 from kubewright.model.nodes import Node
 from kubewright.model.render.blueprint import Blueprint
 from kubewright.model.render.node import node_state
@@ -19,8 +20,9 @@ _SCRIPT = "/var/lib/cloud/kubewright-join.sh"
 def member_state(blueprint: Blueprint, name: str) -> HostState:
     """A worker's, for a host whose name and address are not known."""
     config, pool = blueprint.config, blueprint.config.pools[name]
-    address = f"{ADDRESS},{ADDRESS6}" if config.network.dual_stack else ADDRESS
-    node = Node.model_construct(name=NAME, host=ADDRESS, address=address, taints=pool.taints, overrides=pool.overrides)
+    address = derive(lambda: f"{ADDRESS},{ADDRESS6}" if config.network.dual_stack else ADDRESS)
+    taints = pool.stored("taints")
+    node = Node.model_construct(name=NAME, host=ADDRESS, address=address, taints=taints, overrides=pool.overrides)
     return node_state(replace(blueprint, for_pool=True), node)
 
 

@@ -28,21 +28,24 @@ def sysctls(config: ClusterConfig) -> list[str]:
 
 def prepare(part: Part) -> None:
     config, blueprint, files = part.config, part.blueprint, part.files(UNIT)
-    known = {part.node.name: part.node.ip}
-    # Nothing would tell such a node of a new master. Its entry for the API is in /var/lib/kubewright/api-hosts.
-    if not blueprint.joins_by_token:
-        known |= {node.name: node.ip for node in blueprint.masters} | {config.api.name: blueprint.api_address}
+
+    def hosts() -> str:
+        known = {part.node.name: part.node.ip}
+        # Nothing would tell such a node of a new master. Its entry for the API is in /var/lib/kubewright/api-hosts.
+        if not blueprint.joins_by_token:
+            known |= {node.name: node.ip for node in blueprint.masters} | {config.api.name: blueprint.api_address}
+        return lines([f"{address} {name}" for name, address in known.items()])
 
     files.text("/etc/hostname", f"{part.node.name}\n")
-    files.text("/etc/modules-load.d/kubewright.conf", lines(kernel_modules(config)))
-    files.text("/etc/sysctl.d/99-zz-kubewright.conf", lines([f"{key}=1" for key in sysctls(config)]))
-    files.text(f"{paths.SETTINGS}/hosts", lines([f"{address} {name}" for name, address in known.items()]))
-    files.text(f"{paths.SETTINGS}/time-servers", lines(config.time_servers))
+    files.text("/etc/modules-load.d/kubewright.conf", lambda: lines(kernel_modules(config)))
+    files.text("/etc/sysctl.d/99-zz-kubewright.conf", lambda: lines([f"{key}=1" for key in sysctls(config)]))
+    files.text(f"{paths.SETTINGS}/hosts", hosts)
+    files.text(f"{paths.SETTINGS}/time-servers", lambda: lines(config.time_servers))
     files.script("block.sh")
     files.script("swap-off.sh")
     files.run(
         "Prepare this host for Kubernetes",
-        [files.script("prepare.sh")],
+        files.script("prepare.sh"),
         after=[*_SWAP_UNITS, "cloud-init.service", "cloud-init-network.service"],
         once=True,
     )

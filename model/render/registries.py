@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -12,6 +14,7 @@ from kubewright.model.render.part import Files, Part
 
 if TYPE_CHECKING:
     from kubewright.model.config import ClusterConfig
+    from kubewright.model.sources import Registry
 
 FOLDER = "/etc/containerd/certs.d"
 
@@ -21,13 +24,23 @@ def _served_by(registry: str) -> str:
 
 
 def hosts_files(part: Part, files: Files) -> None:
-    registries = part.config.images.registries
+    registries = part.config.images.by_host
+    for key, text in part.blueprint.registry_cas.items():
+        files.text(_ca_path(part.config.images.registries[key].host or key), text)
+    for host in sorted(registries):
+        files.text(f"{FOLDER}/{host}/hosts.toml", partial(_hosts_toml, host, registries))
 
+
+def _ca_path(host: str) -> str:
+    return f"{FOLDER}/{host}/ca.crt"
+
+
+def _hosts_toml(host: str, registries: Mapping[str, Registry]) -> str:
     def trust(host: str) -> dict[str, Any]:
         if host not in registries:
             return {}
-        if registries[host].ca_file:
-            return {"ca": files.text(f"{FOLDER}/{host}/ca.crt", part.blueprint.registry_cas[host])}
+        if registries[host].has("ca_file"):
+            return {"ca": _ca_path(host)}
         return {"skip_verify": True} if registries[host].insecure else {}
 
     def mirror(url: str) -> dict[str, Any]:
@@ -39,18 +52,18 @@ def hosts_files(part: Part, files: Files) -> None:
             **(trust(parts.netloc) if parts.scheme == "https" else {}),
         }
 
-    for host, registry in sorted(registries.items()):
-        server = f"{'http' if registry.plain_http else 'https'}://{_served_by(host)}"
-        settings = {"server": server, **({} if registry.plain_http else trust(host))}
-        # containerd asks the mirrors in the file's order. Its 1.x parser needs the table, even if empty.
-        settings["host"] = {url: mirror(url) for url in registry.mirrors}
-        files.text(f"{FOLDER}/{host}/hosts.toml", tomli_w.dumps(settings))
+    registry = registries[host]
+    server = f"{'http' if registry.plain_http else 'https'}://{_served_by(host)}"
+    settings = {"server": server, **({} if registry.plain_http else trust(host))}
+    # containerd asks the mirrors in the file's order. Its 1.x parser needs the table, even if empty.
+    settings["host"] = {url: mirror(url) for url in registry.mirrors}
+    return tomli_w.dumps(settings)
 
 
 def logins(config: ClusterConfig) -> dict[str, Any]:
     """The CRI's `registry.configs`. Unlike a header in hosts.toml, these also work where a registry issues tokens."""
     return {
         _served_by(host): {"auth": {"username": registry.username, "password": registry.password.get_secret_value()}}
-        for host, registry in sorted(config.images.registries.items())
+        for host, registry in sorted(config.images.by_host.items())
         if registry.password is not None
     }

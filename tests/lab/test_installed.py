@@ -51,9 +51,11 @@ def venv(tmp_path_factory):
     shutil.copytree(CHECKOUT, folder / "source", ignore=ignored)
     run(sys.executable, "-m", "build", "--wheel", "--outdir", folder, folder / "source")
     shutil.rmtree(folder / "source")
-    run(sys.executable, "-m", "venv", folder / "venv")
-    run(folder / "venv/bin/pip", "install", "--quiet", *folder.glob("*.whl"))
-    return folder / "venv"
+    # Unlike pip's and pipx's, the environment that uv makes has only what the package asks for.
+    places = {"UV_TOOL_DIR": folder, "UV_TOOL_BIN_DIR": folder / "bin", "UV_CACHE_DIR": folder / "cache"}
+    uv = [sys.executable, "-m", "uv", "tool", "install", "--python", sys.executable, *folder.glob("*.whl")]
+    run("env", *(f"{name}={place}" for name, place in places.items()), *uv)
+    return folder / "kubewright"
 
 
 def project(lab, venv, name):
@@ -66,7 +68,7 @@ def project(lab, venv, name):
     return stack
 
 
-def test_from_the_wheel(lab, venv):
+def test_from_the_wheel_by_uv(lab, venv):
     stack = project(lab, venv, "stock")
     stack.up()
     assert "ok      DNS from a pod" in stack.run(str(venv / "bin/kubewright"), "verify")
@@ -74,10 +76,19 @@ def test_from_the_wheel(lab, venv):
 
 
 def test_from_a_git_url_with_addresses_from_other_resources(lab, venv):
-    run(venv / "bin/pip", "install", "--quiet", "--force-reinstall", "--no-deps", f"git+{CHECKOUT.as_uri()}")
+    run(
+        venv / "bin/python",
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--force-reinstall",
+        "--no-deps",
+        f"git+{CHECKOUT.as_uri()}",
+    )
     stack = project(lab, venv, "own")
     (stack.dir / "__main__.py").write_text(OWN_PROGRAM)
-    assert "254.254." not in stack.preview()
+    assert "4321ms" not in stack.preview()
     stack.up()
     stack.settled()
 
