@@ -178,8 +178,10 @@ def test_garbage_collection_spares_bundled_images(stack):
     eager = "{apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, imageMinimumGCAge: 1ns, "
     eager += "imageMaximumGCAge: 2ns}"
     stack.sh("n1", "cat >/etc/kubernetes/kubelet.conf.d/90-eager.conf", input=f"---\n{eager}\n")
+    # It spares an image for as long as a container of the removed add-on is left.
+    until(lambda: MIRRORED not in stack.sh("n1", "ctr -n k8s.io containers ls"), 120)
     # The kubelet collects as it starts, and then only every five minutes.
     stack.sh("n1", "systemctl restart kubelet")
-    until(lambda: MIRRORED not in stack.images("n1"))
+    until(lambda: MIRRORED not in stack.images("n1"), 330)
     time.sleep(2)
     assert bundled <= set(stack.images("n1"))
