@@ -32,10 +32,12 @@ def stack():
     with Lab.temporary(nodes=4) as lab:
         stack = Stack(lab)
         stack.set(workers=[stack.node("n2"), stack.node("n3")])
+        stack.set_up_host = lambda node: None
         if os.environ.get("KUBEWRIGHT_LAB_RUST_TOOLS"):
-            for node in lab.nodes:
-                use_rust_tools(lab, node, "admin")
+            stack.set_up_host = lambda node: use_rust_tools(lab, node, "admin")
             stack.set(ssh=stack.config["ssh"] | {"user": "admin", "sudoPassword": lab.password})
+        for node in lab.nodes:
+            stack.set_up_host(node)
         stack.sh("n4", FURNISH + DISKS)
         stack.bare = {node: stack.snapshot(node) for node in lab.nodes}
         stack.first_up = stack.up(env={"KUBEWRIGHT_TRACE": str(stack.dir / "trace")})

@@ -35,6 +35,7 @@ def test_destroy_leaves_the_hosts_as_they_were_with_no_api(stack):
 
 def test_the_same_hosts_take_a_new_cluster_by_password_with_every_option(stack):
     stack.lab.wipe("n3")
+    stack.set_up_host("n3")
     policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "None"}]}
     stack.set(
         name="second",
