@@ -3,6 +3,8 @@
 import argparse
 import json
 import os
+import platform
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +20,7 @@ from .scenarios import Figures
 
 SCENARIOS: dict[str, Callable[[int, Path], Figures]] = {
     "3-hosts": scenarios.three_hosts,
+    "lean-hosts": scenarios.lean_hosts,
     "10-hosts": scenarios.ten_hosts,
     "3-masters": scenarios.three_masters,
     "50-ms": scenarios.far_away,
@@ -25,17 +28,25 @@ SCENARIOS: dict[str, Callable[[int, Path], Figures]] = {
     "previews": scenarios.previews,
 }
 TARGETS = {
-    "cold_ratio": 0.6,
+    "cold_ratio": 0.5,
     "add_ratio": 0.8,
-    "noop_ratio": 2,
+    "noop_ratio": 1.3,
+    "cold_30_hosts_ratio": 0.6,
     "uplink_ratio": 1.5,
     "add_growth_ratio": 1.3,
     "preview_1000_peak_bytes": 1e9,
 }
 
 
+def processor() -> str:
+    """Without SHA instructions, checking a file's digest takes several times as long."""
+    about = dict(re.findall(r"(?m)^(.*?)\s*: (.*)$", Path("/proc/cpuinfo").read_text()))
+    has_sha = {"sha_ni", "sha2"} & {*about.get("flags", about.get("Features", "")).split()}
+    return f"{about.get('model name', platform.machine())}, {'with' if has_sha else 'without'} SHA instructions"
+
+
 def with_ratios(figures: Figures) -> Figures:
-    ratios = {f"{name}_ratio": figures[name]["ratio"] for name in ("cold", "add", "noop") if name in figures}
+    ratios = {f"{name}_ratio": figures[name]["ratio"] for name in figures if f"{name}_ratio" in TARGETS}
     if "add" in figures and "add_30_hosts" in figures:
         ratios["add_growth_ratio"] = figures["add_30_hosts"]["ratio"] / figures["add"]["ratio"]
     return ratios | figures
@@ -48,6 +59,8 @@ def show(figures: Figures) -> None:
         if isinstance(value, dict):
             cells = ["{median:.1f} ({least:.1f}-{most:.1f})".format(**one) for one in value["seconds"].values()]
             times.add_row(name, *cells, f"{value['ratio']:.2f}")
+        elif isinstance(value, str):
+            others.add_row(name, value)
         else:
             text = "{:,.0f}" if name.endswith("bytes") or isinstance(value, int) else "{:.2f}"
             verdict = "met" if value <= TARGETS.get(name, value) else "MISSED"
@@ -64,7 +77,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("build/bench.json"))
     options = parser.parse_args()
     options.output.parent.mkdir(parents=True, exist_ok=True)
-    figures: Figures = {"cpus": os.cpu_count()}
+    figures: Figures = {"processor": processor(), "cpus": os.cpu_count()}
     for name in options.only:
         print(name, flush=True)
         figures |= SCENARIOS[name](options.runs or (3 if name == "3-hosts" else 1), options.output.parent)

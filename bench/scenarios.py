@@ -31,8 +31,8 @@ def compare(seconds: Mapping[str, Sequence[float]]) -> Figures:
 class Contest:
     """The installers take turns on the same hosts, which are wiped before each."""
 
-    def __init__(self, lab: Lab) -> None:
-        self.site = Site(lab)
+    def __init__(self, lab: Lab, without: Sequence[str] = ()) -> None:
+        self.site = Site(lab, without)
         self.ours, self.theirs = Kubewright(self.site), Kubeadm(self.site)
         self._is_blank = True
 
@@ -70,14 +70,14 @@ def _ready(runs: Runs) -> Figures:
 
 def _installs(name: str, runs: Runs) -> Figures:
     dns = compare({installer: [run.dns for run in own] for installer, own in runs.items()})
-    return {name: _ready(runs), f"{name}_dns": dns}
+    return {name: _profiled(runs), f"{name}_dns": dns}
 
 
 def _medians(runs: Runs) -> dict[str, Run]:
     return {name: sorted(own, key=lambda run: run.all_ready)[len(own) // 2] for name, own in runs.items()}
 
 
-def _additions(runs: Runs) -> Figures:
+def _profiled(runs: Runs) -> Figures:
     """With the profile of each installer's median run."""
     steps = {name: [asdict(span) for span in run.spans] for name, run in _medians(runs).items()}
     return _ready(runs) | {"steps": steps}
@@ -95,7 +95,13 @@ def three_hosts(times: int, folder: Path) -> Figures:
         built, added = contest.run(times, 3, add=True, while_ours=no_change)
     timeline.draw(_medians(built), folder / "timeline.svg")
     whole = {"up_seconds": statistics.median(run.finished for run in built[Kubewright.name])}
-    return _installs("cold", built) | {"add": _additions(added), "noop": compare(idle)} | whole
+    return _installs("cold", built) | {"add": _profiled(added), "noop": compare(idle)} | whole
+
+
+def lean_hosts(times: int, _: Path) -> Figures:
+    with Lab.temporary(4) as lab:
+        built, added = Contest(lab, without=("zstd", "openssl")).run(times, 3, add=True)
+    return _installs("cold_lean_hosts", built) | {"add_lean_hosts": _profiled(added)}
 
 
 def three_masters(times: int, _: Path) -> Figures:
@@ -108,7 +114,7 @@ def far_away(times: int, _: Path) -> Figures:
         contest = Contest(lab)
         with contest.site.far_away(0.05):
             built, added = contest.run(times, 3, add=True)
-    return _installs("cold_50_ms", built) | {"add_50_ms": _additions(added)}
+    return _installs("cold_50_ms", built) | {"add_50_ms": _profiled(added)}
 
 
 def ten_hosts(times: int, _: Path) -> Figures:
@@ -130,7 +136,7 @@ def thirty_hosts(times: int, _: Path) -> Figures:
         contest = Contest(lab)
         built, added = contest.run(times, 30, add=True, while_ours=lambda: sizes.append(contest.ours.state_bytes()))
         growth = contest.ours.state_bytes() - sizes[-1]
-    return _installs("cold_30_hosts", built) | {"add_30_hosts": _additions(added), "state_per_node_bytes": growth}
+    return _installs("cold_30_hosts", built) | {"add_30_hosts": _profiled(added), "state_per_node_bytes": growth}
 
 
 def previews(times: int, _: Path) -> Figures:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import yaml
@@ -45,16 +46,23 @@ class Run:
 
 
 class Site:
-    def __init__(self, lab: Lab) -> None:
-        self.lab = lab
+    def __init__(self, lab: Lab, without: Sequence[str] = ()) -> None:
+        """`without` are programs that the hosts are not to have."""
+        self.lab, self.without = lab, without
         self.config = yaml.safe_load((lab.dir / "cluster.yaml").read_text())
         self.ssh = {node: (lab.address(node), 22) for node in lab.nodes}
         lab.run("ip", "route", "replace", DNS, "via", lab.address("n1"))
+        self._remove_programs()
 
     def wipe(self) -> None:
         with ThreadPoolExecutor() as pool:
             list(pool.map(self.lab.stop, self.lab.nodes))
             list(pool.map(self.lab.wipe, self.lab.nodes))
+        self._remove_programs()
+
+    def _remove_programs(self) -> None:
+        for node, program in product(self.lab.nodes, self.without):
+            self.lab.exec(node, "rm", f"/usr/bin/{program}")
 
     @contextmanager
     def far_away(self, round_trip: float) -> Iterator[None]:

@@ -4,6 +4,7 @@ Each host is sent only its role's files, as one stream over one OpenSSH connecti
 soon as the first master is prepared, and workers join in parallel. The pod network is static, so nothing waits for it.
 """
 
+import gzip
 import shlex
 import time
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import yaml
+import zstandard
 
 from kubewright.bundle.folder.inventory import load_release
 from kubewright.config.reading import load_file
@@ -22,6 +24,9 @@ from .site import Run, Site, Span
 _ADMIN = "/etc/kubernetes/super-admin.conf"
 _CERTIFICATE_KEY = "ab" * 32
 _IGNORE = kubeadm.IGNORE_CHECKS
+_TOKEN = "abcdef.0123456789abcdef"
+# With only a token, `join` needs the controller manager's signature on this, and looks for that every five seconds.
+_DISCOVERY = f"kubectl --kubeconfig={_ADMIN} -n kube-public get configmap cluster-info -o jsonpath={{.data.kubeconfig}}"
 _AWAIT_PROXIES = (
     "kubectl wait --for=condition=Ready nodes --all --timeout=10m"
     " && kubectl --namespace=kube-system rollout status daemonset/kube-proxy"
@@ -37,8 +42,13 @@ class Kubeadm:
         self._folder = self._lab.dir / ".lab/kubeadm"
         for role in ("master", "worker"):
             for name, file in kubeadm.payload(self._lab, DEFAULT_KUBERNETES, control_plane=role == "master").items():
-                if "busybox" not in name and (role == "master" or name != "kubectl"):
-                    files.link(file, self._folder / role / name)
+                if "busybox" in name or (role == "worker" and name == "kubectl"):
+                    continue
+                files.link(file, link := self._folder / role / name)
+                # Both installers are given the same assets. The images that only kubeadm needs are the operator's.
+                if "zstd" not in site.without and file in kubeadm.archives(DEFAULT_KUBERNETES, control_plane=True):
+                    link.with_suffix(".zst").write_bytes(zstandard.compress(gzip.decompress(file.read_bytes())))
+                    link.unlink()
         release = load_release(load_file(self._lab.dir / "cluster.yaml"))
         self._dns_tag = release.images["coredns"].rpartition(":")[2]
         self._spans: list[Span] = []
@@ -54,7 +64,7 @@ class Kubeadm:
             "networking": {"podSubnet": "10.244.0.0/16"},
             "dns": {"imageTag": self._dns_tag},
         }
-        start = {"certificateKey": _CERTIFICATE_KEY}
+        start = {"certificateKey": _CERTIFICATE_KEY, "bootstrapTokens": [{"token": _TOKEN}]}
         config = yaml.safe_dump_all(kubeadm.configuration(self._site.config["overrides"], cluster, start))
 
         def install() -> list[Span]:
@@ -68,7 +78,11 @@ class Kubeadm:
                 prepared[first].result()
                 init = f"kubeadm init --config=init.yaml {_IGNORE}" + " --upload-certs" * (len(masters) > 1)
                 script = f"printf %s {shlex.quote(config)} >init.yaml && {init} >init.log"
-                self._join = self._ssh(first, "kubeadm init", f"{script} && kubeadm token create --print-join-command")
+                discovery = self._ssh(first, "kubeadm init", f"{script} && {_DISCOVERY}")
+                self._join = (
+                    f"printf %s {shlex.quote(discovery)} >discovery.conf"
+                    f" && kubeadm join --discovery-file=discovery.conf --tls-bootstrap-token={_TOKEN}"
+                )
                 jobs = [pool.submit(join, node) for node in workers]
                 # etcd takes one learner at a time.
                 for node in masters[1:]:

@@ -37,5 +37,7 @@ UNIT
 fi
 
 systemctl enable --quiet --now containerd.service
-for archive in images/*; do gzip -dcf "$archive" | ctr -n k8s.io images import - >/dev/null; done
+# shellcheck disable=SC2016
+printf '%s\n' images/* | xargs -P 3 -n 1 sh -c \
+    'case $0 in *.zst) zstd -dc "$0" ;; *) gzip -dcf "$0" ;; esac | ctr -n k8s.io images import - >/dev/null'
 rm -r "$1"
