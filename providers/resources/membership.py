@@ -1,6 +1,7 @@
 """A node as the API knows it: its labels and taints. Deleting it drains the node, then deletes the Node."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from kubewright.config.schema.ssh import Connection
@@ -128,6 +129,7 @@ class Membership(Kind[props.Membership, status.Membership]):
                 async with step.session.gate.passing(name):
                     step.call.say(f"{name}: draining")
                     await drain(api, name, step.limit("drain"), force=settings.drain_force, warn=step.call.warn)
+            await _stop_kubelet(step)
         elif self.keeps_abandoned_out:
             host = Connection.load(step.new.connections[name]).host
             machine = Abandoned.of(name, host, MASTER_ROLE in step.new.labels, await api.get("node", name))
@@ -138,7 +140,16 @@ class Membership(Kind[props.Membership, status.Membership]):
 
 async def restart_kubelet(step: MembershipStep) -> None:
     """A kubelet registers only as it starts, so a Node that was deleted needs this to come back."""
-    await step.host(step.new.node).run("restart the kubelet", command("systemctl", "restart", "kubelet.service"))
+    calls = (command("systemctl", verb, "--quiet", "kubelet.service") for verb in ("enable", "restart"))
+    await step.host(step.new.node).run("restart the kubelet", *calls)
+
+
+async def _stop_kubelet(step: MembershipStep) -> None:
+    """One that is still starting, or that starts again before the reset, would bring its deleted Node back."""
+    # The reset reports a host that is blank, or somebody else's, or out of reach.
+    with suppress(NodeError):
+        call = command("systemctl", "disable", "--now", "--quiet", "kubelet.service")
+        await step.host(step.new.node).run("stop the kubelet", call)
 
 
 async def _await_ready(step: MembershipStep) -> dict[str, Any]:

@@ -1,5 +1,8 @@
 """A worker joins, changes and leaves, and no edit wipes a host by surprise."""
 
+import fcntl
+from concurrent.futures import ThreadPoolExecutor
+
 from support.lab.stacks import until
 
 THREE = ("n1", "n2", "n3")
@@ -80,13 +83,24 @@ def test_a_disruption_budget_stops_a_removal(stack):
     assert stack.container("guarded")[2]
 
 
+def crash_the_kubelet_before_the_reset(stack, node):
+    """Once its Node is deleted. A kubelet that starts registers again."""
+    with (stack.lab.root(node) / "var/lib/kubewright/lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        stack.kubectl("wait", "--for=delete", f"node/{node}", "--timeout=120s")
+        stack.sh(node, "systemctl try-restart kubelet && sleep 3")
+
+
 def test_a_removed_worker_is_as_it_was_and_its_volume_survives(stack):
     volume = "/var/lib/kubelet/plugins/a volume"
     stack.sh("n4", f"mkdir -p '{volume}' && mount --rbind /srv/volume '{volume}'")
     running = stack.processes(*THREE)
     n2, _, n3 = stack.config["workers"]
     stack.set(workers=[n2, n3], drain={"timeout": "4s", "force": True})
-    assert "deleting them, as drain.force says" in stack.up()
+    with ThreadPoolExecutor() as pool:
+        crash = pool.submit(crash_the_kubelet_before_the_reset, stack, "n4")
+        assert "deleting them, as drain.force says" in stack.up()
+        crash.result()
     stack.set(drain=None)
     assert stack.kubectl("get", "nodes", "-o", "name").split() == ["node/n1", "node/n2", "node/n3"]
     assert stack.sh("n4", "cat /srv/volume/data /srv/volume/inner/data") == "precious\nprecious\n"
