@@ -26,6 +26,7 @@ SCENARIOS: dict[str, Callable[[int, Path], Figures]] = {
     "50-ms": scenarios.far_away,
     "30-hosts": scenarios.thirty_hosts,
     "previews": scenarios.previews,
+    "1000-nodes": scenarios.thousand_nodes,
 }
 TARGETS = {
     "cold_ratio": 0.5,
@@ -34,7 +35,12 @@ TARGETS = {
     "cold_30_hosts_ratio": 0.6,
     "uplink_ratio": 1.5,
     "add_growth_ratio": 1.3,
-    "preview_1000_peak_bytes": 1e9,
+    "preview_growth_ratio": 12,
+    "plan_growth_ratio": 12,
+    "preview_2000_peak_bytes": 1e9,
+    "plan_2000_peak_bytes": 1e9,
+    "state_1000_per_node_bytes": 15_000,
+    "add_to_1000_ratio": 1.5,
 }
 
 

@@ -141,11 +141,17 @@ def thirty_hosts(times: int, _: Path) -> Figures:
 
 def previews(times: int, _: Path) -> Figures:
     figures: Figures = {}
-    with Lab.temporary(1) as lab:
-        for nodes in (100, 1000):
-            runs = [scale.preview(lab, nodes) for _ in range(times)]
-            figures |= {f"preview_{nodes}_{key}": statistics.median(run[key] for run in runs) for key in runs[0]}
+    for nodes in (200, 2000):
+        runs = [scale.previews(nodes) for _ in range(times)]
+        figures |= {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+    for verb in ("preview", "plan"):
+        figures[f"{verb}_growth_ratio"] = figures[f"{verb}_2000_cpu_seconds"] / figures[f"{verb}_200_cpu_seconds"]
     return figures
+
+
+def thousand_nodes(*_: object) -> Figures:
+    """With checkpoints, the two runs that change every node would take most of the benchmark's time."""
+    return scale.runs(1000, checkpoints=False)
 
 
 def _bundle_bytes(assets: Path) -> int:
