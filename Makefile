@@ -79,6 +79,7 @@ bench: setup
 	.venv/bin/python -m bench $(BENCH_ARGS)
 
 SEED ?= 1
-RUNS ?= 30
+RUNS ?= 60
 chaos: setup
-	PYTHONPATH=tests .venv/bin/python -m support.chaos build/chaos.json --seed $(SEED) --runs $(RUNS) $(if $(ONLY),--only $(ONLY))
+	PYTHONPATH=tests .venv/bin/python -m support.chaos build/chaos.json --seed $(SEED) --runs $(RUNS) \
+	    $(if $(ONLY),--only $(ONLY)) $(if $(ROUNDS),--rounds $(ROUNDS))

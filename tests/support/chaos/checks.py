@@ -1,8 +1,10 @@
 """What must hold once a run has been recovered."""
 
 import json
+import re
 
 from kubewright.model.host import paths
+from support.chaos.marks import ROLLED
 
 KEY_FILES = {
     "kubernetes-ca": paths.CA,
@@ -10,18 +12,34 @@ KEY_FILES = {
     "front-proxy-ca": f"{paths.PKI}/front-proxy-ca.crt",
     "encryption-key": f"{paths.ETC}/encryption.json",
 }
+# A reset leaves HAProxy, with its libraries, its user and apt's records.
+_OF_PACKAGES = re.compile(
+    r"haproxy|halog|liblua|libopentracing|/lintian|/var/\w+/(apt|dpkg|debconf|ldconfig)"
+    r"|/etc/(passwd|group|g?shadow|\.pwd\.lock|ld\.so\.cache|rsyslog\.d|logrotate\.d)"
+)
 
 
 def key_text(ground, key, master="n1"):
     return ground.sh(master, f"cat {KEY_FILES[key]}")
 
 
-def unlisted_hosts_are_bare(ground, run):
-    for node in sorted(set(run.before.nodes) - set(run.after.nodes)):
-        now, bare = set(ground.snapshot(node)), set(ground.bare[node])
+def hosts_are_bare(ground, nodes):
+    for node in nodes:
+        now, bare = ({*filter(_counts, lines)} for lines in (ground.snapshot(node), ground.bare[node]))
         assert now == bare, (
             f"{node} is not clean: it has {sorted(now - bare)[:20]}, and lacks {sorted(bare - now)[:20]}"
         )
+
+
+def _counts(line):
+    return "kube" in line or not _OF_PACKAGES.search(line)
+
+
+def packages_are_whole(ground, nodes):
+    """dpkg has nothing left to do, and HAProxy's own unit is off."""
+    for node in nodes:
+        said = ground.sh(node, "ls /var/lib/dpkg/updates; dpkg --audit; systemctl is-enabled haproxy; true")
+        assert said == "disabled\n", f"{node}: HAProxy's install was not finished: {said}"
 
 
 def stack_is_empty(ground):
@@ -47,6 +65,26 @@ def nodes_are_as_asked(ground, shape):
     }
     wanted = dict.fromkeys(shape.nodes, (f"v{shape.version}", None))
     assert nodes == wanted, f"the nodes' versions and cordons are {nodes}"
+
+
+def members_are_as_asked(ground, shape):
+    for member in shape.members:
+        rows = json.loads(ground.sh(member, "etcdctl member list --write-out=json"))["members"]
+        found = {row.get("name"): row.get("isLearner", False) for row in rows}
+        assert found == dict.fromkeys(shape.members, False), f"{member} has these members, and learners: {found}"
+
+
+def boots(ground, shape):
+    return {ground.sh(host, "cat /proc/sys/kernel/random/boot_id") for host in shape.hosts}
+
+
+def hosts_are_rolled(ground, run, old_boots):
+    """Only a command that a fault cut short may be run again."""
+    most = 2 if run.faults[0].kind in ("power", "disk") else 1
+    for host in run.after.hosts:
+        times = len(ground.sh(host, f"cat {ROLLED}", check=False).split())
+        assert 1 <= times <= most, f"{host} ran the command {times} times"
+    assert not (run.reboots and old_boots & boots(ground, run.after)), "a host was not rebooted"
 
 
 def key_is_replaced(ground, run, old):

@@ -1,4 +1,4 @@
-"""An operation in the background, and how far it has come."""
+"""A command in the background, with its output and its trace in files."""
 
 import json
 import os
@@ -7,24 +7,16 @@ import subprocess
 import time
 from contextlib import suppress
 
-from support.chaos.lengths import is_step
-
 LIMIT = 600
 
 
-def command(run):
-    if run.operation == "rotation":
-        return ["kubewright", "rotate", run.key]
-    return ["pulumi", "destroy" if run.operation == "destroy" else "up", "--yes", "--skip-preview"]
-
-
 class Operation:
-    def __init__(self, lab, words, logs, name):
-        self._lab, self._log, self._trace = lab, logs / f"{name}.log", logs / f"{name}.jsonl"
+    def __init__(self, lab, words, logs, name, env=None):
+        self._log, self._trace = logs / f"{name}.log", logs / f"{name}.jsonl"
         self._trace.touch()
         with self._log.open("w") as log:
-            print("$", *words, file=log, flush=True)
-            self.process = lab.popen(*words, env={"KUBEWRIGHT_TRACE": str(self._trace)}, stdout=log)
+            print(f"{time.time():.1f} $", *words, file=log, flush=True)
+            self.process = lab.popen(*words, env={"KUBEWRIGHT_TRACE": str(self._trace), **(env or {})}, stdout=log)
 
     @property
     def running(self):
@@ -34,32 +26,21 @@ class Operation:
     def output(self):
         return self._log.read_text(errors="replace")
 
+    @property
+    def telling(self):
+        """What says why it failed."""
+        head, _, tail = self.output.rpartition("Diagnostics:")[2].partition("\nOutputs:")
+        return head[-3000:] + tail[-500:].partition("\nDuration:")[2]
+
     def scripts(self):
         return [json.loads(line) for line in self._trace.read_text().split("\n")[:-1]]
 
-    def steps(self):
-        return list(filter(is_step, self.scripts()))
-
-    def await_output(self, text):
-        deadline = time.monotonic() + LIMIT
-        while self.running and text not in self.output and time.monotonic() < deadline:
-            time.sleep(0.1)
-
-    def await_step(self, number):
-        """False if the operation ends first."""
-        deadline = time.monotonic() + LIMIT
-        while self.running and len(self.steps()) < number:
-            assert time.monotonic() < deadline, f"step {number} was not reached in {LIMIT} s"
-            time.sleep(0.03)
+    def until(self, test, limit=LIMIT):
+        """Waits for that, for the limit or for the command's end. Returns whether it still runs."""
+        deadline = time.monotonic() + limit
+        while self.running and not test() and time.monotonic() < deadline:
+            time.sleep(0.02)
         return self.running
-
-    def engine(self):
-        """The process id of this operation's Pulumi, while it holds the stack's lock."""
-        for lock in (self._lab.dir / ".lab/state/.pulumi/locks").rglob("*.json"):
-            with suppress(OSError, ValueError):
-                if os.getpgid(pid := json.loads(lock.read_text())["pid"]) == self.process.pid:
-                    return pid
-        return None
 
     def wait(self, limit):
         with suppress(subprocess.TimeoutExpired):
@@ -72,7 +53,7 @@ class Operation:
         return self.process.returncode == 0
 
     def end(self):
-        """With whatever a killed engine left running."""
+        """With any Pulumi that it has started."""
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
