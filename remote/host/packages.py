@@ -36,22 +36,38 @@ def package_files(assets: Path, facts: Facts) -> list[Path]:
     return sorted(file for file in files if file.name.endswith(endings) and file.is_file())
 
 
+async def _look(host: Host, packages: list[Package], *more: Call) -> tuple[Facts, list[Package]]:
+    half_installed = sh.packages.show_half_installed(*(one.deb for one in packages))
+    calls = [sh.facts.facts(), *looking_for(packages), half_installed, *more]
+    facts = Facts.parse(await host.run("look for packages", *calls))
+    return facts, [one for one in packages if {one.command, one.deb, one.service} & {*facts.missing_tools}]
+
+
+def _names(facts: Facts, packages: list[Package]) -> list[str]:
+    return sorted({one.name(facts.family) for one in packages})
+
+
 async def missing_packages(host: Host, packages: list[Package]) -> tuple[Facts, list[str]]:
-    facts = Facts.parse(await host.run("look for packages", sh.facts.facts(), *looking_for(packages)))
-    return facts, sorted({one.name(facts.family) for one in packages if one.command in facts.missing_tools})
+    facts, missing = await _look(host, packages)
+    return facts, _names(facts, missing)
 
 
 async def ensure_packages(host: Host, packages: list[Package], assets: Path, proxy: Mapping[str, str]) -> None:
-    """`proxy` holds HTTP_PROXY and its kin. Packages outlast a reset, since others may have come to need them."""
-    facts, names = await missing_packages(host, packages)
-    services = [one.service for one in packages if one.service and one.command in facts.missing_tools]
+    """`proxy` holds HTTP_PROXY and its kin. Packages outlast a reset, since others may have come to need them.
+
+    An install that was cut off is done again, since its program may be there with the package's own unit enabled.
+    """
+    facts, missing = await _look(host, packages, sh.packages.show_packaged())
+    services = [one.service for one in missing if one.service]
 
     async def still_missing() -> list[str]:
         return (await missing_packages(host, packages))[1]
 
-    await _install(host, facts, names, still_missing, assets, proxy)
     if services:
-        await host.run(_STEP, command("systemctl", "disable", "--quiet", "--now", *services))
+        await host.run(_STEP, sh.packages.note_packaged(*services))
+    await _install(host, facts, _names(facts, missing), still_missing, assets, proxy)
+    if services:
+        await host.run(_STEP, sh.lib.disable_packaged(*services))
 
 
 async def ensure_modules(host: Host, facts: Facts, assets: Path, proxy: Mapping[str, str]) -> None:

@@ -157,6 +157,7 @@ parts_left() { ! occupied "$state/parts" || echo yes; }
 
 # Once no part is left, the host is the other installer's again. What was saved stays.
 let_go() {
+    disable_packaged
     entries folder | sort -r | while IFS= read -r path; do rmdir "$path" 2>/dev/null || true; done
     rm -f "$state/ledger"
     find "$state" -mindepth 1 -maxdepth 1 ! -name claim ! -name adoption ! -name before-adoption \

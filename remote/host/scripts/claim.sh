@@ -20,6 +20,7 @@ show_claim() { each "$state/claim"; }
 # Drops a claim that nothing was built on.
 unclaim() { # CLUSTER
     [ "$(claimed cluster)" = "$1" ] && [ ! -e "$state/ledger" ] || return 0
+    disable_packaged
     rm -rf --one-file-system "$inbox"
     rm -f "$state/lock" "$state"/generation* "$state"/claim*
     rmdir "$state"

@@ -44,6 +44,13 @@ listening() { # PORT. To read /proc/net/tcp, the kernel walks the table of all c
 }
 each() { [ ! -e "$1" ] || cat "$1"; }
 
+disable_packaged() { # SERVICE... Units that came with a package of ours, and any that a cut-off install has noted.
+    for service in "$@" $(each "$state/packaged"); do
+        [ "$(systemctl show --value -p LoadState "$service")" != loaded ] || systemctl disable --quiet --now "$service"
+    done
+    rm -f "$state/packaged"
+}
+
 # A file's new and old versions lie beside it, so that swapping is a rename within one file system.
 beside() { new=${1%/*}/.${1##*/}.kubewright-new old=${1%/*}/.${1##*/}.kubewright-old; }
 staged() { beside "$1" && printf %s "$new"; }

@@ -1,7 +1,23 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2154
 # Installs OS packages. Each installer's failure is for the caller to judge, by what is still missing.
 
 export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
+
+# Prints those that only seem to be there, as `facts` would print their absence.
+show_half_installed() { # DEB_PACKAGE...
+    have dpkg-query || return 0
+    # shellcheck disable=SC2016
+    dpkg-query --show --showformat '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null |
+        sed -nE 's/^(half-installed|unpacked|half-configured) /missing /p'
+}
+
+show_packaged() { each "$state/packaged" | sed 's/^/missing /'; }
+
+note_packaged() { # SERVICE... For disable_packaged. `precheck --fix` has no claim, and so no place for it.
+    [ -e "$state/claim" ] || return 0
+    printf '%s\n' "$@" >"$state/packaged"
+    sync -d "$state/packaged" "$state"
+}
 
 new_folder() { mktemp -d /var/tmp/kubewright-packages.XXXXXX; }
 put() { cat >"$1"; }
@@ -15,6 +31,10 @@ apt_locks() {
 
 # A machine that has just booted runs its own `apt-get update`.
 apt_get() {
+    # apt refuses to run after dpkg was cut off. A dpkg that is still at work holds a lock, and this then does nothing.
+    journal=''
+    eval "$(apt-config shell journal Dir::State::status/f)"
+    [ -z "$(ls "${journal%/*}/updates" 2>/dev/null)" ] || dpkg --force-confold --configure -a </dev/null >&2 || true
     deadline=$(($(date +%s) + 300))
     while :; do
         held=$(apt_locks)

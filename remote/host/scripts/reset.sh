@@ -232,6 +232,7 @@ reset_host() { # CLUSTER ID. Prints "blank", "foreign" or "reset".
     own "$1" "$(claimed node)"
     lock
 
+    disable_packaged
     # In reverse, so that the kubelet stops before the runtime, and etcd last.
     for unit in kubelet $(entries unit | tac); do ! recorded unit "$unit" || stop_unit "$unit"; done
     # The shell keeps the lock, but does not pass it on: SELinux would report a denial for each tool.

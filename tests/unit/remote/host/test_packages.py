@@ -13,9 +13,10 @@ from support.scripted import ScriptedHost
 
 from kubewright.model.errors import NodeError
 from kubewright.model.host.facts import Facts
+from kubewright.model.host.packages import PACKAGES
 from kubewright.remote.host import sh
 from kubewright.remote.host.call import render
-from kubewright.remote.host.packages import ensure_modules
+from kubewright.remote.host.packages import ensure_modules, ensure_packages
 
 EL10 = "family rpm\nkernel 6.12.0-55.el10.x86_64\nmodules overlay=present\n"
 
@@ -74,3 +75,27 @@ def test_only_the_running_kernels_modules_are_installed():
     assert installing_modules(EL10, "loadable") == []
     with pytest.raises(NodeError, match="could supply kernel-modules-extra-6"):
         installing_modules(lacking, "absent")
+
+
+@pytest.mark.parametrize("sign", ["tool_with", "show_half_installed", "show_packaged", None])
+def test_a_package_whose_install_was_cut_off_is_installed_again_and_its_unit_disabled(sign):
+    done = []
+
+    def answer(_step, words):
+        if words[0] in ("note_packaged", "from_repositories", "disable_packaged"):
+            done.append((words[0], words[-1]))
+        return {"facts": "family deb\n", sign: "" if done else "missing haproxy\n"}.get(words[0])
+
+    asyncio.run(ensure_packages(ScriptedHost("n", answer), [PACKAGES["haproxy"]], Path("/nowhere"), {}))
+    steps = ["note_packaged", "from_repositories", "disable_packaged"] if sign else []
+    assert done == [(step, "haproxy") for step in steps]
+
+
+@pytest.mark.skipif(not shutil.which("dpkg-query"), reason="this system has no dpkg")
+def test_a_package_that_dpkg_has_not_finished_counts_as_missing(tmp_path):
+    states = {"a": "installed", "b": "unpacked", "c": "half-configured", "d": "half-installed", "e": "config-files"}
+    entry = "Package: p{}\nStatus: install ok {}\nVersion: 1\nArchitecture: all\n\n"
+    (tmp_path / "status").write_text("".join(entry.format(*pair) for pair in states.items()))
+    script = render([sh.packages.show_half_installed(*(f"p{name}" for name in "abcdef"))])
+    said = subprocess.check_output(["sh", "-c", script], env=os.environ | {"DPKG_ADMINDIR": str(tmp_path)}, text=True)
+    assert Facts.parse(said).missing_tools == ["pb", "pc", "pd"]
