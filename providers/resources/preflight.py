@@ -78,6 +78,13 @@ def _plan_transfers(step: PreflightStep, survey: Survey) -> None:
             session.distributor.offer(step.host(name), programs)
 
 
+async def _release_unlisted(step: PreflightStep) -> None:
+    """A run that was killed while claiming a host has no Claim in state, whose delete would let go of it."""
+    logins = step.old.connections if step.old and not step.new.only else {}
+    gone = [login for name, login in logins.items() if name not in step.new.nodes and not is_abandoned(name)]
+    await gather(give_up(step.session.host(login, None), step.new.cluster) for login in gone)
+
+
 class Preflight(Kind[props.Preflight, status.Status]):
     records_failure = False
     is_fenced = False
@@ -129,6 +136,7 @@ class Preflight(Kind[props.Preflight, status.Status]):
         reports += os_packages.problems(survey.assets.expanduser(), survey.package_files())
         if reports:
             raise KubewrightError("\n".join(["no host was changed, because:", *dict.fromkeys(reports)]))
+        await _release_unlisted(step)
         await self_joined_guard.announce_masters(step)
         _plan_transfers(step, survey)
 

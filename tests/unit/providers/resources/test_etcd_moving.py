@@ -4,6 +4,7 @@ import asyncio
 import json
 from datetime import UTC, datetime
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 from support.scripted import ScriptedHost
@@ -146,3 +147,10 @@ def test_a_refresh_finds_etcds_files_on_a_master_that_is_to_have_none(separate, 
         limit=lambda _: 5,
     )
     assert asyncio.run(Node().read(step))["drift"] == drift
+
+
+def test_a_host_that_leaves_the_config_is_asked_to_drop_a_claim_with_nothing_on_it(monkeypatch):
+    monkeypatch.setenv(ABANDON, "e3")
+    monkeypatch.setattr("kubewright.providers.resources.preflight.give_up", give_up := AsyncMock())
+    up(monkeypatch, {"etcd": nodes("e", 3, 30)}, NEAR)
+    assert [call.args[0].name for call in give_up.await_args_list] == ["e2"]
