@@ -144,3 +144,10 @@ class Member:
 
     async def adopt_snapshot(self) -> None:
         await self.host.run("restore the snapshot", sh.etcd.adopt_snapshot(self.data_dir))
+
+    async def restored_from(self) -> str:
+        """The digest of the snapshot that its data was made from, until that restore has ended."""
+        return (await self.host.run("look for etcd's data", sh.etcd.show_restored_from(self.data_dir))).strip()
+
+    async def end_restore(self) -> None:
+        await self.host.run("end the restore", sh.etcd.end_restore(self.data_dir))

@@ -13,6 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from kubewright.bundle.atomic import replacing
+from kubewright.bundle.folder.cache import sha256_of
 from kubewright.cli.adoption.from_disks import order_from_disks
 from kubewright.cli.adoption.site import Site
 from kubewright.cli.commands.k8s_installer import Job
@@ -32,6 +33,7 @@ from kubewright.providers.adoption import Order
 from kubewright.remote.etcd import RESTORE, quorum_answers
 from kubewright.remote.fence import TRUST_STATE
 from kubewright.remote.kubernetes.rotation import forget_dropped_keys
+from kubewright.remote.together import gather
 
 _PASSPHRASE = "KUBEWRIGHT_BACKUP_PASSPHRASE"
 
@@ -112,6 +114,7 @@ def restore(
         if about and is_imported:
             _import_state(about["state"], Path(scratch, "state.json"))
         deployed = Deployed.find(cluster) if about or workspace.has_stack() else None
+        goes_on = False
         if deployed and deployed.of("etcd"):
             if about and about["cluster"] != deployed.id:
                 raise InputError(
@@ -120,6 +123,8 @@ def restore(
                 )
             _check_key(file, snapshot, deployed.keyring, force)
             if not force:
+                goes_on = deployed.session.wait_for(_was_cut_off(deployed, sha256_of(snapshot)))
+            if not (force or goes_on):
                 deployed.session.wait_for(_refuse_if_serving(deployed))
             # A backup's state is meant to take the cluster back.
             id_, given = str(deployed.id), {TRUST_STATE: str(deployed.id)} if is_imported or force else {}
@@ -130,11 +135,14 @@ def restore(
             id_, given = found.cluster, {TRUST_STATE: found.cluster, **found.environment}
         order = json.dumps({"cluster": id_, "snapshot": str(snapshot), "force": force})
         again = "run the restore again" + (", with --force" if given else "")
-        run_pulumi("up", "--refresh", again=again, environment={RESTORE: order, **given})
+        if goes_on:
+            print("Going on with the restore of this file that was cut off. --force would start it anew.", flush=True)
+        run_pulumi("up", "--refresh", again=again, environment=given if goes_on else {RESTORE: order, **given})
     # Only now can a refresh see which Nodes and objects the snapshot lacks.
-    run_pulumi("up", "--refresh", again="run 'pulumi up --refresh'")
+    run_pulumi("up", "--refresh", again="run the restore again")
     if (deployed := Deployed.load(cluster)).keyring.serial:
         deployed.session.wait_for(forget_dropped_keys(deployed.api(), deployed.keyring, print))
+    deployed.session.wait_for(gather(member.end_restore() for member in deployed.etcd_members()))
     when = f" to {about['created']}" if about else ""
     print(f"Restored{when}. Check it with 'kubewright verify'.")
 
@@ -161,6 +169,12 @@ def _check_key(file: Path, snapshot: Path, keyring: Keyring, force: bool) -> Non
             f"{file} has Secrets under a key that this stack does not hold: {', '.join(lost[:10])}\n"
             f"  Next: use one from after the key's rotation, or restore a backup into a stack with no resources{some}"
         )
+
+
+async def _was_cut_off(deployed: Deployed, digest: str) -> bool:
+    """Whether a member has this snapshot's data already. To start anew would lose what it has been sent since."""
+    asking = (member.restored_from() for member in deployed.etcd_members())
+    return digest in await asyncio.gather(*asking, return_exceptions=True)
 
 
 async def _refuse_if_serving(deployed: Deployed) -> None:

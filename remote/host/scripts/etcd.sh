@@ -91,11 +91,18 @@ unpack_snapshot() { # DATA_DIR ETCDUTL ARGUMENTS...
     [ $bump -gt 0 ] || bump=1000000000
     "$tool" snapshot restore "$data/restoring/snapshot.db" "--data-dir=$data/restoring/new" \
         "--bump-revision=$bump" --mark-compacted "$@" >&2
+    digest <"$data/restoring/snapshot.db" >"$data/restoring/new/member/restored-from"
+    sync -d "$data/restoring/new/member/restored-from"
 }
+
+# Until a restore has ended, the data that it made holds the digest of its snapshot.
+show_restored_from() { each "$1/member/restored-from"; } # DATA_DIR
+end_restore() { [ ! -e "$1/member/restored-from" ] || { rm "$1/member/restored-from" && sync -d "$1/member"; }; } # DATA_DIR
 
 set_aside() { # DATA_DIR LABEL
     [ ! -e /etc/systemd/system/etcd.service ] || systemctl stop etcd.service
     [ ! -d "$1/member" ] || [ -e "$1/member.$2" ] || mv "$1/member" "$1/member.$2"
+    [ ! -d "$1" ] || sync -d "$1"
 }
 
 adopt_snapshot() { # DATA_DIR

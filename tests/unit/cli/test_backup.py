@@ -3,7 +3,7 @@ import errno
 import hashlib
 import os
 import random
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 from support.etcd_model import Cluster, address, peer
@@ -14,8 +14,8 @@ from kubewright.cli.commands import roll, status
 from kubewright.cli.stack import backup_file
 from kubewright.cli.stack.backup_file import is_backup, is_whole_snapshot, seal, unseal
 from kubewright.cli.stack.state import Deployed
-from kubewright.model.errors import InputError, KubewrightError
-from kubewright.remote.etcd import Member
+from kubewright.model.errors import InputError, KubewrightError, NodeError
+from kubewright.remote.etcd import RESTORE, Member
 
 ABOUT = {"cluster": "c1", "state": {"text": "two\nlines", "large": "x" * 3_000_000}}
 DATA = random.Random(1).randbytes(512 * 4100)
@@ -98,6 +98,26 @@ def test_a_failed_backup_leaves_no_file(deployed, tmp_path, monkeypatch, failure
     with pytest.raises(raised):
         command.backup(tmp_path / "new")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("held", "force", "starts"),
+    [(SNAPSHOT, False, False), (SNAPSHOT, True, True), (b"another", False, True)],
+    ids=["cut off", "forced", "another file"],
+)
+def test_a_restore_that_was_cut_off_goes_on_with_the_data_that_it_made(monkeypatch, tmp_path, held, force, starts):
+    blank = AsyncMock(**{"restored_from.side_effect": NodeError("a", "look", "it is blank", "")})
+    first = AsyncMock(**{"restored_from.return_value": hashlib.sha256(held).hexdigest()})
+    stack, ups = Mock(etcd_members=lambda: [blank, first], etcd_candidates=list, keyring=Mock(serial=0)), []
+    stack.session.wait_for = asyncio.run
+    monkeypatch.setattr(command, "Deployed", Mock(find=lambda _: stack, load=lambda _: stack))
+    monkeypatch.setattr(command.workspace, "has_stack", lambda: True)
+    monkeypatch.setattr(command, "_check_key", Mock())
+    monkeypatch.setattr(command, "run_pulumi", lambda *_, again, environment=(): ups.append(RESTORE in environment))
+    (tmp_path / "snapshot").write_bytes(SNAPSHOT)
+    command.restore(str(tmp_path / "snapshot"), force=force)
+    assert ups == [starts, False]
+    first.end_restore.assert_awaited_once()
 
 
 def half_moved(cluster, members, *, departing="", hosts="", masters=""):
