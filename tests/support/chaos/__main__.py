@@ -22,11 +22,15 @@ def numbers(text):
     return found
 
 
+def count(text):
+    return numbers(f"1-{int(text)}")
+
+
 def main():
     parser = argparse.ArgumentParser(prog="chaos")
     parser.add_argument("report", type=Path, help="the JSON file; results and logs go into a folder beside it")
     parser.add_argument("--seed", type=int, required=True)
-    parser.add_argument("--runs", type=lambda count: numbers(f"1-{int(count)}"), required=True)
+    parser.add_argument("--runs", type=count, required=True)
     slices = parser.add_mutually_exclusive_group()
     slices.add_argument("--only", type=numbers, help="these runs instead, such as 7 or 7,10-12")
     slices.add_argument("--rounds", type=numbers, help="these rounds instead")
