@@ -1,7 +1,8 @@
 """Files that release 0.1 wrote differently, though what it started from them serves just as well.
 
 It kept its scripts in another folder, and started HAProxy and keepalived directly. Both fail only under SELinux, and
-then at the start. So a unit that is running from them gets the new files, and uses them when it next starts.
+then at the start. Its controller manager lacked a flag that only speeds up the start. So a unit that is running from
+them gets the new files, and uses them when it next starts.
 """
 
 import re
@@ -22,6 +23,7 @@ _SCRIPTS = {
 }
 """With their digests in 0.1. Take one out when a change to it must reach units that are running."""
 _MOVED = "|".join(map(re.escape, [*_SCRIPTS, "approve.awk", "approver.sh", "cri-ready.sh", "follow.sh"]))
+_BURST = "  --kube-api-burst=200 \\\n"
 _CONTEXT = "SELinuxContext=-system_u:system_r:unconfined_service_t:s0"
 
 
@@ -40,6 +42,7 @@ def superseded(files: Mapping[str, File]) -> dict[str, tuple[str, File]]:
         elif folder == paths.UNITS and file.content:
             text = file.content.decode().replace(f"ExecStart={paths.LIB}/launch.sh \\\n  ", "ExecStart=")
             text = text.replace(f"{paths.LIB}/", f"{_LIB}/")
+            text = text.replace(_BURST, "") if name == "kube-controller-manager.service" else text
             former = File.of(re.sub(r"(?m)^SyslogIdentifier=(haproxy|keepalived)$", _CONTEXT, text), file.mode)
             if former != file:
                 found[path] = path, former

@@ -123,6 +123,8 @@ def _controller_manager(part: Part) -> None:
         "cluster-signing-cert-file": files.key(f"{paths.PKI}/signing-ca.crt", "signing-certificate"),
         "cluster-signing-key-file": files.key(f"{paths.PKI}/ca.key", "signing-key"),
         "controllers": "*,bootstrapsigner,tokencleaner",
+        # As it starts, it asks for each controller's account and token. With the default, 30, that takes five seconds.
+        "kube-api-burst": "200",
         "root-ca-file": files.ca(),
         "service-account-private-key-file": files.key(_SERVICE_ACCOUNT_KEY, "service-account-key"),
         "use-service-account-credentials": "true",

@@ -129,8 +129,16 @@ def test_a_unit_of_the_users_own_follows_the_scripts():
     assert files[f"{paths.LIB}/swap-off.sh"] == "#!/bin/sh\n"
 
 
-def test_a_part_that_0_1_wrote_alike_has_nothing_superseded():
-    assert superseded(files_of(today("control-plane"))) == superseded(files_of(HostState())) == {}
+def test_of_the_control_plane_only_the_controller_managers_unit_is_superseded():
+    assert [*superseded(files_of(today("control-plane")))] == [f"{paths.UNITS}/kube-controller-manager.service"]
+    assert superseded(files_of(HostState())) == {}
+
+
+@pytest.mark.parametrize(("burst", "restarted"), [({}, []), ({"kube-api-burst": 50}, ["kube-controller-manager"])])
+def test_the_controller_manager_restarts_only_for_a_burst_of_the_users(burst, restarted):
+    old = today("control-plane", extraArgs={"controllerManager": {"kube-api-burst": []}})
+    new = today("control-plane", extraArgs={"controllerManager": burst})
+    assert old.files != new.files and restarts(new, running(old)) == restarted
 
 
 def test_selinux_takes_every_command_out_of_systemds_domain():
