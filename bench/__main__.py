@@ -21,6 +21,7 @@ from .scenarios import Figures
 SCENARIOS: dict[str, Callable[[int, Path], Figures]] = {
     "3-hosts": scenarios.three_hosts,
     "lean-hosts": scenarios.lean_hosts,
+    "slow-uplink": scenarios.slow_uplink,
     "10-hosts": scenarios.ten_hosts,
     "3-masters": scenarios.three_masters,
     "50-ms": scenarios.far_away,

@@ -95,13 +95,29 @@ def three_hosts(times: int, folder: Path) -> Figures:
         built, added = contest.run(times, 3, add=True, while_ours=no_change)
     timeline.draw(_medians(built), folder / "timeline.svg")
     whole = {"up_seconds": statistics.median(run.finished for run in built[Kubewright.name])}
-    return _installs("cold", built) | {"add": _profiled(added), "noop": compare(idle)} | whole
+    pairs = {"noop": (Kubewright.name, "empty"), "noop_floor": ("one-resource", "empty")}
+    noops = {name: compare({program: idle[program] for program in pair}) for name, pair in pairs.items()}
+    return _installs("cold", built) | {"add": _profiled(added)} | noops | whole
 
 
 def lean_hosts(times: int, _: Path) -> Figures:
     with Lab.temporary(4) as lab:
         built, added = Contest(lab, without=("zstd", "openssl")).run(times, 3, add=True)
     return _installs("cold_lean_hosts", built) | {"add_lean_hosts": _profiled(added)}
+
+
+def slow_uplink(times: int, _: Path) -> Figures:
+    """What copying between hosts is worth: kubewright with `downloads.spread`, against itself without."""
+    built: dict[str, list[Run]] = {"spread": [], "direct": []}
+    with Lab.temporary(5) as lab:
+        site = Site(lab)
+        site.limit_uplink(megabits=200)
+        ours, (master, *workers) = Kubewright(site), lab.nodes
+        for name in [*built] * times:
+            site.wipe()
+            site.config["downloads"] = {"spread": name == "spread"}
+            built[name].append(ours.build([master], workers))
+    return {"spread": _ready(built)} | {f"{name}_bytes": own[0].sent for name, own in built.items()}
 
 
 def three_masters(times: int, _: Path) -> Figures:

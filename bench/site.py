@@ -64,6 +64,11 @@ class Site:
         for node, program in product(self.lab.nodes, self.without):
             self.lab.exec(node, "rm", f"/usr/bin/{program}")
 
+    def limit_uplink(self, megabits: int) -> None:
+        """What the operator's side sends. As in `_sent`, what passes between hosts does not count."""
+        limit = ("rate", f"{megabits}mbit", "burst", "1mb", "latency", "50ms")
+        self.lab.run("tc", "qdisc", "replace", "dev", "lab0", "root", "tbf", *limit)
+
     @contextmanager
     def far_away(self, round_trip: float) -> Iterator[None]:
         """Between the operator and the hosts. The hosts stay close to each other."""

@@ -62,6 +62,8 @@ class Kubeadm:
         cluster = {
             "controlPlaneEndpoint": f"{self._lab.address(first)}:6443",
             "networking": {"podSubnet": "10.244.0.0/16"},
+            # As kubewright sets it. A kubelet gets no certificate until all controllers have started.
+            "controllerManager": {"extraArgs": [{"name": "kube-api-burst", "value": "200"}]},
             "dns": {"imageTag": self._dns_tag},
         }
         start = {"certificateKey": _CERTIFICATE_KEY, "bootstrapTokens": [{"token": _TOKEN}]}

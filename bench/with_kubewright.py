@@ -13,6 +13,22 @@ from kubewright.remote.host import trace
 from .site import Run, Site, Span
 
 _UP = ("pulumi", "up", "--yes", "--skip-preview")
+_ONE_RESOURCE = """\
+from pulumi import dynamic
+
+
+class Idle(dynamic.ResourceProvider):
+    def create(self, props):
+        return dynamic.CreateResult("only", {})
+
+    def diff(self, id, olds, news):
+        return dynamic.DiffResult(changes=False)
+
+
+dynamic.Resource(Idle(), "only", {})
+"""
+_LEAST = {"empty": "import pulumi\n", "one-resource": _ONE_RESOURCE}
+"""The second is the floor of any program with a dynamic provider, which is a second Python process."""
 
 
 class Kubewright:
@@ -34,25 +50,24 @@ class Kubewright:
         return self._up()
 
     def no_change(self, times: int) -> dict[str, list[float]]:
-        """In turn with a program that only imports Pulumi, on the same CLI, interpreter and backend."""
-        lab, folder = self._lab, self._lab.dir / "empty"
-        folder.mkdir()
-        try:
-            runtime = yaml.safe_load((lab.dir / "Pulumi.yaml").read_text())["runtime"]
-            (folder / "Pulumi.yaml").write_text(yaml.safe_dump({"name": "empty", "runtime": runtime}))
-            (folder / "__main__.py").write_text("import pulumi\n")
-            lab.run("pulumi", "stack", "init", "empty", cwd=folder)
+        """In turn with the least programs, on the same CLI, interpreter and backend."""
+        lab, folders = self._lab, {name: self._lab.dir / name for name in _LEAST}
+        runtime = yaml.safe_load((lab.dir / "Pulumi.yaml").read_text())["runtime"]
+        for name, folder in folders.items():
+            folder.mkdir()
+            (folder / "Pulumi.yaml").write_text(yaml.safe_dump({"name": name, "runtime": runtime}))
+            (folder / "__main__.py").write_text(_LEAST[name])
+            lab.run("pulumi", "stack", "init", name, cwd=folder)
             lab.run(*_UP, cwd=folder)
-            seconds: dict[str, list[float]] = {self.name: [], "empty": []}
-            for _ in range(times):
-                for name, where in {self.name: lab.dir, "empty": folder}.items():
-                    start = time.monotonic()
-                    lab.run(*_UP, "--expect-no-changes", cwd=where)
-                    seconds[name].append(time.monotonic() - start)
+        seconds: dict[str, list[float]] = {}
+        for name, folder in [(self.name, lab.dir), *folders.items()] * times:
+            start = time.monotonic()
+            lab.run(*_UP, "--expect-no-changes", cwd=folder)
+            seconds.setdefault(name, []).append(time.monotonic() - start)
+        for folder in folders.values():
             lab.run("pulumi", "stack", "rm", "--yes", "--force", cwd=folder)
-            return seconds
-        finally:
             shutil.rmtree(folder)
+        return seconds
 
     def state_bytes(self) -> int:
         return len(self._lab.run("pulumi", "stack", "export").stdout.encode())
