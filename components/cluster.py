@@ -16,9 +16,11 @@ from kubewright.components.generation import declare_generation, declare_guard
 from kubewright.components.inputs import ClusterInputs, refusing
 from kubewright.components.joining import Joining
 from kubewright.components.manifests import Cni, Dns
+from kubewright.components.marks import detached
 from kubewright.components.masters import ControlPlane, Etcd
 from kubewright.components.preflight import declare_preflight
 from kubewright.components.resources import Guard, Managed
+from kubewright.components.template import declare_template
 from kubewright.components.worker import ListedEtcdHost, ListedWorker, Worker
 from kubewright.config.marks import Secret
 from kubewright.config.schema.cluster import ClusterConfig
@@ -111,7 +113,7 @@ class Cluster(pulumi.ComponentResource):
             nodes = {node: ListedWorker(self._factory, self, node) for node in names}
             self.workers, self.etcd_hosts = dict(nodes), {}
             if inputs.draft.config.join:
-                self._join(preflight, nodes)
+                self._join(authority, preflight, nodes)
             else:
                 self._build(authority, preflight, nodes)
             self.endpoint, self.nodes = inputs.output(lambda spec: spec.endpoint), outputs.nodes(inputs)
@@ -123,17 +125,18 @@ class Cluster(pulumi.ComponentResource):
         etcd_hosts = [ListedEtcdHost(factory, self, name) for name in sorted(node.name for node in config.etcd)]
         self.etcd_hosts = {host.name: host for host in etcd_hosts}
         generation = declare_generation(factory, self, [preflight])
-        # Saved before any host changes. State does not record that order, so `--target` need not name it.
-        checked: After = [preflight, authority.waiting_for([generation])]
+        node_keys = detached(authority.only("kubernetes"))
+        template = declare_template(factory, self, node_keys, [preflight])
+        # Saved before any host changes. State does not record that order, so `--target` need not name them.
+        checked: After = [preflight, authority.waiting_for([generation, template])]
         for_etcd = [host.claim_for_etcd(checked) for host in etcd_hosts]
         masters = [node.claim_host([*checked, *for_etcd]) for node in master_nodes]
         for node in config.workers:
             # After the masters' claims, so that a destroy resets workers first, and etcd's hosts last.
             nodes[node.name].claim_host([preflight, *masters])
 
-        etcd = self.etcd = Etcd(factory, self, authority.only("etcd"), [*for_etcd, *masters])
+        etcd = self.etcd = Etcd(factory, self, authority.only("etcd"), [template, *for_etcd, *masters])
         control_plane = self.control_plane = ControlPlane(factory, self, authority.keyring, [etcd.members])
-        node_keys = authority.only("kubernetes")
         first = [node.install(node_keys, [control_plane.masters]) for node in master_nodes]
         # Changes roll through the masters first. A new cluster has nothing to roll.
         turn: After = [control_plane.masters, authority.waiting_for(first, unless_new=True)]
@@ -163,16 +166,18 @@ class Cluster(pulumi.ComponentResource):
         # The CLI reads these from state.
         self.register_outputs({"kubeconfig": self.kubeconfig, "verify": outputs.verify(factory.inputs)})
 
-    def _join(self, preflight: Managed, nodes: Mapping[str, ListedWorker]) -> None:
+    def _join(self, authority: ClusterAuthority, preflight: Managed, nodes: Mapping[str, ListedWorker]) -> None:
         """Workers only, for somebody else's cluster. The authorities give the stack its id, and sign nothing."""
         factory, config = self._factory, self._factory.inputs.draft.config
+        template = declare_template(factory, self, None, [preflight])
+        checked: After = [preflight, authority.waiting_for([template])]
         for node in nodes.values():
-            node.claim_host([preflight])
+            node.claim_host(checked)
             node.install(None, [])
-        members = [preflight, *(node.join([]) for node in nodes.values())]
+        members = [template, *(node.join([]) for node in nodes.values())]
         factory.declare(Guard, factory.name, self, after=members, protect=config.protect or None)
 
-        self._before_worker = _BeforeWorker([preflight])
+        self._before_worker = _BeforeWorker(checked)
         self.addons, self.user_data = {}, {}
         self.kubeconfig = self.certificates_expire = pulumi.Output.from_input("")
         self.register_outputs({})

@@ -4,12 +4,13 @@ import copy
 import json
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, TypeVar
 
 import pulumi
 
 from kubewright.components.inputs import ClusterInputs
-from kubewright.components.marks import to_input
+from kubewright.components.marks import detached, to_input
 from kubewright.components.resources import Managed
 from kubewright.config.marks import Marked, NotKnownYet, Secret, track
 from kubewright.config.schema.cluster import ClusterConfig
@@ -61,6 +62,12 @@ class ResourceFactory:
         engine.send_declared(parent, 0.1)
         self._pacer = _Pacer()
 
+    @cached_property
+    def cluster_id(self) -> pulumi.Output[str]:
+        """For a resource that depends on the anchor through others."""
+        assert self.anchor
+        return detached(self.anchor.id)
+
     def using(self, inputs: ClusterInputs) -> "ResourceFactory":
         factory = copy.copy(self)
         factory.inputs = inputs
@@ -85,14 +92,14 @@ class ResourceFactory:
         if reaches:
             props["connections"] = pulumi.Output.secret(self.inputs.value(lambda it: _logins(it, reaches(it))))
         if self.anchor:
-            props["cluster"] = self.anchor.id
+            props.setdefault("cluster", self.anchor.id)
         options = pulumi.ResourceOptions(
             parent=parent,
             provider=self._provider,
             depends_on=after or [],
             protect=protect,
             deleted_with=self.anchor if cls.goes_with_the_cluster else None,
-            additional_secret_outputs=["secrets", "keyring", "connections", "hiddenObjects", "token"],
+            additional_secret_outputs=list(cls.secret_outputs),
         )
         resource = cls(Provider(), name, props, options)
         # The SDK makes an output of each input, which would keep a copy of every node's files.

@@ -34,6 +34,15 @@ async def resolve(output: pulumi.Output[Any]) -> Any:
     return Unknown() if not is_known else Secret(value) if is_secret and value is not None else value
 
 
+def detached(output: pulumi.Output[Any]) -> pulumi.Output[Any]:
+    """Its value with no dependency, for resources that have that through others. State would name it twice for each."""
+
+    async def value() -> Any:
+        return to_input(await resolve(output))
+
+    return pulumi.Output.from_input(value())
+
+
 def with_secrets(config: Any, secrets: Sequence[str]) -> Any:
     """The config as data, with each value marked that holds one of these."""
 

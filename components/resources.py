@@ -18,6 +18,9 @@ class Managed(engine.Acyclic, dynamic.Resource):
     goes_with_the_cluster: ClassVar[bool] = False
     """A destroy skips it, and so needs no working API."""
 
+    secret_outputs: ClassVar[tuple[str, ...]] = ("secrets", "keyring", "connections", "hiddenObjects", "token")
+    """State repeats them for each resource, so the kinds that every node has name only their own."""
+
     secrets: pulumi.Output[dict[str, str]]
     memory: pulumi.Output[dict[str, Any]]
     issued: pulumi.Output[str]
@@ -36,8 +39,13 @@ class Generation(Managed, module="kubewright", name="Generation"):
     kind, schema, read_back = "generation", props.Generation, (STATUS,)
 
 
+class Template(Managed, module="kubewright", name="Template"):
+    kind, schema = "template", props.Template
+
+
 class Claim(Managed, module="kubewright", name="Claim"):
     kind, schema, read_back = "claim", props.Claim, ("hostKeys",)
+    secret_outputs = ("connections",)
 
 
 class EtcdHost(Managed, module="kubewright", name="EtcdHost"):
@@ -54,10 +62,12 @@ class Masters(Managed, module="kubewright", name="ControlPlane"):
 
 class NodeUnits(Managed, module="kubewright", name="Node"):
     kind, schema, read_back = "node", props.Node, ("issued",)
+    secret_outputs = ("keyring", "connections")
 
 
 class Membership(Managed, module="kubewright", name="Membership"):
     kind, schema, goes_with_the_cluster = "membership", props.Membership, True
+    secret_outputs = ("connections",)
 
 
 class Manifests(Managed, module="kubewright", name="Manifests"):

@@ -87,13 +87,14 @@ class Worker(Component):
             self,
             lambda spec: render(spec, spec.nodes[self.name]),
             reaches=lambda spec: [spec.nodes[self.name]],
+            cluster=self._factory.cluster_id,
             **options,
         )
 
     def _claim(self, after: After) -> pulumi.Resource:
         sources = self._factory.inputs.sources(self.name)
         needed = sources.apply(lambda found: [*after, *found]) if isinstance(sources, pulumi.Output) else after
-        claim = self._declare(Claim, _claim, after=needed)
+        claim = self._declare(Claim, claim_props, after=needed)
         self._hooks = NodeHooks(self._factory.inputs, self, self._label, self.name, claim)
         # What is made right after the claim is deleted right before the reset.
         self._prepared = self._hooks.declare("beforeRemoval", self._hooks.declare("beforeInstall", claim))
@@ -104,7 +105,7 @@ class Worker(Component):
         if keyring is None:
             discovery = self._declare(Discovery, _discovery, after=[self._prepared])
             keyring = discovery.secrets.apply(lambda held: (held or {}).get("keyring", ""))
-        self._units = self._declare(NodeUnits, _units, keyring=keyring, after=[self._prepared, *after])
+        self._units = self._declare(NodeUnits, node_props, keyring=keyring, after=[self._prepared, *after])
         return self._units
 
     def _join(self, after: After) -> pulumi.Resource:
@@ -142,7 +143,7 @@ def _etcd_host(spec: ClusterSpec, node: Node) -> props.EtcdHost:
     return props.EtcdHost(node=node.name, data_dir=spec.config.data_dirs.stored("etcd"), groups=sorted(node.groups))
 
 
-def _claim(spec: ClusterSpec, node: Node) -> props.Claim:
+def claim_props(spec: ClusterSpec, node: Node) -> props.Claim:
     return props.Claim(
         cluster_name=derive(lambda: spec.name),
         node=node.name,
@@ -166,7 +167,7 @@ def _discovery(spec: ClusterSpec, node: Node) -> props.Discovery:
     )
 
 
-def _units(spec: ClusterSpec, node: Node) -> props.Node:
+def node_props(spec: ClusterSpec, node: Node) -> props.Node:
     config, role = spec.config, spec.role(node)
     keys = [rotation.KUBERNETES_CA, *([rotation.SERVICE_ACCOUNT_KEY] if role.runs_kubelet else [])]
     return props.Node.model_construct(
@@ -178,7 +179,7 @@ def _units(spec: ClusterSpec, node: Node) -> props.Node:
         kubelet_dir=config.data_dirs.stored("kubelet"),
         rotation=config.rotation.overlapping(*keys),
         versions=spec.versions("kubernetes", "containerd") if role.runs_kubelet else {},
-        removal_hooks=bool(hooks_of(spec, node.name, "beforeRemoval")),
+        removal_hooks=node.name in spec.nodes and bool(hooks_of(spec, node.name, "beforeRemoval")),
     )
 
 

@@ -33,14 +33,18 @@ class Draft:
     def __init__(self, plan: Plan, steps: list[Step], prefix: str, abandoned: Collection[str]) -> None:
         self.plan, self.prefix, self.abandoned = plan, prefix, abandoned
         self.steps = sorted(steps, key=lambda step: step.name)
+        self._by_kind: dict[str, list[Step]] = {}
+        for step in self.steps:
+            self._by_kind.setdefault(step.kind, []).append(step)
         provider = next((step.new or step.old for step in self.of("settings")), {})
         self.settings = Settings.model_validate(settings_of(provider))
         width = self.settings.max_unavailable
         self.phases = {key: Phase(prefix + title.format(width=width)) for key, title in _TITLES.items()}
         self.repaired: dict[str, set[str]] = {}
+        self._diffed: set[tuple[str, str, str]] = set()
 
     def of(self, kind: str) -> list[Step]:
-        return [step for step in self.steps if step.kind == kind]
+        return self._by_kind.get(kind, [])
 
     def say(self, phase: str, subject: str, *actions: str) -> None:
         _add_new(self.phases[phase].actions, subject, actions)
@@ -52,7 +56,10 @@ class Draft:
         self.note(self.plan.drift, name, (one.text for one in drift))
 
     def diff(self, holder: str, name: str, diff: str) -> None:
-        _add_new(self.plan.diffs, (name, diff), [self.prefix + holder])
+        # The list may have every node, so it is not searched.
+        if (holder, name, diff) not in self._diffed:
+            self._diffed.add((holder, name, diff))
+            self.plan.diffs.setdefault((name, diff), []).append(self.prefix + holder)
 
 
 def _add_new(table: dict[Any, list[str]], key: object, items: Iterable[str]) -> None:

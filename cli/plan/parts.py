@@ -44,10 +44,11 @@ class Part:
         )
         # After a failure, state has what was tried. The host may hold that, what it held before, or some of each.
         sure = [] if self._step.unfinished else [name for name in kept if name in least.restart]
+        is_unknown = self._step.unfinished or self.found(Found.NOT_COMPARED)
         unsure = [
             name
             for name in kept
-            if self._step.unfinished or name in most.restart or (most.write and SECRET in self.new.units[name].needs)
+            if is_unknown or name in most.restart or (most.write and SECRET in self.new.units[name].needs)
         ]
         images = [name for name in self.new.images if self._differs("images", name)]
         return replace(most, restart=sure, images=images), [name for name in unsure if name not in sure]

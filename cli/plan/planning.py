@@ -9,13 +9,14 @@ from kubewright.cli.plan.preview import Preview, Step
 from kubewright.model.pki import rotation
 from kubewright.model.state import props
 from kubewright.model.state.props import ETCD_HOSTS, FOR_PLAN, MASTERS, SETTINGS
+from kubewright.model.state.templates import REFERENCES
 
 _UNCHECKED = "kept as it was last seen: "
 _PART = {"hosts", "addresses", "issued", "rotation", "versions"}
 _MEMBERSHIP = {"node", "labels", "taints", "groups", "awaitReady", "networkAgent"}
 _INSTALLER = {"clusterName", "server", "ranges", "dualStack", "follows", "fileServer", "kubeletDir", "setup", "proxy"}
 _OBJECTS = {"objects", "hiddenObjects", "digests", "upstream", "addon", "builtin", "spread", "breakGlass"}
-UNSAID = {"cluster", "drift", "keyring", "secretPaths"}
+UNSAID = {"cluster", "drift", "keyring", "secretPaths", *REFERENCES}
 _STAGES = {
     "trust": "trust the new one beside the old",
     "reissue": "use the new one, and trust both",
@@ -38,16 +39,15 @@ def make_plan(preview: Preview, abandoned: Collection[str] = ()) -> Plan:
 
 def _fill(draft: Draft) -> None:
     pending = [step for step in draft.steps if step.op != "same"]
-    known = [step for step in pending if step.kind in READERS and step.op in ("create", "update", "delete")]
     for kind, (read, accounted) in READERS.items():
-        for step in (step for step in known if step.kind == kind):
+        for step in filter(_is_read, draft.of(kind)):
             read(draft, step)
             if step.op == "update":
                 _remainder(draft, step, accounted)
     hosts.outage(draft)
     proxy.switch(draft)
     for step in pending:
-        if not any(step is one for one in known):
+        if not _is_read(step):
             _other(draft, step)
     for step in draft.steps:
         if step.protects is not None:
@@ -56,6 +56,10 @@ def _fill(draft: Draft) -> None:
     if pending and not any(phase.actions for phase in draft.phases.values()):
         draft.say("state", ", ".join(map(_label, pending)), "record it")
     draft.plan.phases += [phase for phase in draft.phases.values() if phase.actions]
+
+
+def _is_read(step: Step) -> bool:
+    return step.kind in READERS and step.op in ("create", "update", "delete")
 
 
 def _remainder(draft: Draft, step: Step, accounted: Collection[str]) -> None:
@@ -125,6 +129,7 @@ READERS: dict[str, tuple[Callable[[Draft, Step], None], Collection[str]]] = {
     "manifests": (manifests.manifests, {*_OBJECTS, *manifests.SETTINGS}),
     "rotation": (objects.stage, {"rotation"}),
     "generation": (lambda draft, step: draft.found("the state", step.drift), {"configDigest"}),
+    "template": (lambda *_: None, {"claim", "node", "ids", "withheld"}),
     "guard": (lambda *_: None, {"generation"}),
 }
 """Each kind's reader, with the properties that it accounts for. A host's parts come as they converge, its wipe last."""

@@ -6,16 +6,18 @@ such a table or list is empty, and `Step.hides` and `Step.differs` tell that fro
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin
 
 from kubewright.config.reading.tree import mapping
 from kubewright.model.host.drift import SENTENCES, Drift, Found, load_drift
 from kubewright.model.roles import Role
+from kubewright.model.state.differences import differences
 from kubewright.model.state.props import NEVER_COMPARED, SECRET, SETTINGS, UNKNOWN, Props
 from kubewright.model.state.record import Record
 from kubewright.model.state.status import STATUS
+from kubewright.model.state.templates import SHARED, TEMPLATE, Templates
 
 _OUR_TYPES = "pulumi-python:dynamic/kubewright:"
 _NOISE = re.compile(r"an unhandled error occurred: program exited|(preview|update) failed$")
@@ -156,8 +158,13 @@ class Preview:
         states = {step["urn"]: mapping(step.get("newState") or step.get("oldState")) for step in raw}
         stored = {step["urn"]: mapping(step.get("oldState")) for step in raw if step["op"] == "refresh"}
         clusters = roots(states.values())
+        templates = Templates()
+        for state in (mapping(step.get(side)) for step in raw for side in ("oldState", "newState")):
+            if kind_of(state) == TEMPLATE:
+                templates.learn(_held(state))
+                templates.learn(mapping(state.get("inputs")))
         steps = [
-            _step(step, _cluster_of(step["urn"], states, clusters), stored.get(step["urn"], {}))
+            _whole(_step(step, _cluster_of(step["urn"], states, clusters), stored.get(step["urn"], {})), templates)
             for step in raw
             if step["op"] not in ("refresh", "read") and states[step["urn"]].get("custom")
         ]
@@ -184,6 +191,17 @@ def _step(raw: Values, cluster: str, stored: Values) -> Step:
         paths=paths or None,
         protects=bool(new.get("protect")) if old and new and old.get("protect") != new.get("protect") else None,
     )
+
+
+def _whole(step: Step, templates: Templates) -> Step:
+    """With what its template holds, and the changes there."""
+    if step.op == "same" or step.kind not in SHARED:
+        return step
+    old, new, stored = (templates.expand(side, UNKNOWN) for side in (step.old, step.new, step.stored))
+    found = (one for key in SHARED[step.kind] for one in differences(key, old.get(key), new.get(key)))
+    # Only the provider can tell whether a secret changes.
+    paths = {one.path: one.how.lower() for one in found if step.paths and not holds([one.old, one.new], SECRET)}
+    return replace(step, old=old, new=new, stored=stored, paths=step.paths and paths | step.paths)
 
 
 def _held(state: Values) -> Values:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
+from kubewright.cli.plan.preview import kind_of
 from kubewright.cli.stack.context import has_backend
 from kubewright.cli.stack.running import capture_pulumi
 from kubewright.config.reading.project import project_settings
@@ -16,6 +17,7 @@ from kubewright.model.render.sockets import LOOPBACK
 from kubewright.model.roles import Role
 from kubewright.model.state import status
 from kubewright.model.state.props import ETCD_HOSTS, MASTERS, SETTINGS
+from kubewright.model.state.templates import SHARED, TEMPLATE, Templates
 from kubewright.providers.runtime.session import Session, is_abandoned
 from kubewright.remote import quorum
 from kubewright.remote.etcd import Member
@@ -45,7 +47,24 @@ def stack_deployment(*flags: str, wrap: Callable[[Any], Any] = lambda value: val
         return wrap(json.loads(value["plaintext"], object_hook=reveal)) if is_secret else value
 
     # A stack that has never been updated has none.
-    return json.loads(ask_pulumi("stack", "export", *flags), object_hook=reveal).get("deployment") or {}
+    deployment = json.loads(ask_pulumi("stack", "export", *flags), object_hook=reveal).get("deployment") or {}
+    make_whole(deployment.get("resources") or [])
+    return deployment
+
+
+def make_whole(resources: list[dict[str, Any]]) -> None:
+    """Gives each node's properties what its template holds. Where that is gone, the cluster's present one stands in."""
+    templates, present = Templates(), {}
+    for resource in resources:
+        if kind_of(resource) == TEMPLATE:
+            templates.learn(resource["outputs"])
+            present[resource["provider"]] = resource["outputs"]["ids"]
+    for resource in resources:
+        for side in ("inputs", "outputs") if kind_of(resource) in SHARED else ():
+            held = resource.get(side, {})
+            if not templates.knows(held) and resource["provider"] in present:
+                held |= {TEMPLATE: present[resource["provider"]][held["kind"]]}
+            resource[side] = templates.expand(held)
 
 
 @dataclass(frozen=True)

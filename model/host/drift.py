@@ -44,6 +44,7 @@ class Found(Enum):
     STAGE_UNRECORDED = "the cluster has no record that this stage was finished"
     CHANGE_UNRECORDED = "a master has no record of this state's last change"
     STATE_BEHIND = "another copy of this state has changed the cluster since"
+    NOT_COMPARED = "a refresh could not tell what it should hold"
     SECRET = "something with a secret name has changed"
     OTHER = "{subject}"
 

@@ -10,8 +10,13 @@ class Candidate(Record):
     ssh_target: str
     addresses: list[str]
     role: StoredRole = Role.WORKER
-    ports: dict[str, int] = {}
-    """The TCP ports that it will listen on, by use."""
+    ports: dict[str, int] = {
+        "kubelet": 10250,
+        "kubelet health": 10248,
+        "kube-proxy health": 10256,
+        "kube-proxy metrics": 10249,
+    }
+    """The TCP ports that it will listen on, by use. State leaves out the default, so that may never change."""
     fails_on_cgroup_v1: bool | None = None
     """None where the kubelet's default holds."""
 

@@ -1,5 +1,7 @@
 """The properties of each kind of resource. They are stored in state, so a new field needs a default."""
 
+from typing import Any
+
 from kubewright.model.host.drift import RECORDS, Drift, Found
 from kubewright.model.host.state import HostState
 from kubewright.model.joining.self_joined import JoinEndpoint
@@ -75,6 +77,19 @@ class Rotation(Props):
 class Generation(Props):
     config_digest: str
     """Secret, since a password in the config could be guessed from it."""
+
+
+class Template(Props):
+    """What a worker's Claim and Node have in common with the others'. See `templates.py`."""
+
+    claim: dict[str, Any] = {}
+    node: dict[str, Any] = {}
+    ids: dict[str, str]
+    """The digest of each."""
+    withheld: list[str] = []
+    """The paths that are left out of them, as secret."""
+    keyring: str = ""
+    """Secret."""
 
 
 class Guard(Props):

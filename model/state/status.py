@@ -38,6 +38,11 @@ class Generation(Status):
     """All that this state has been through, oldest first. A master that was down may record any of them."""
 
 
+class Template(Status):
+    former: list[str] = []
+    """Its earlier versions, each as JSON."""
+
+
 class Claim(Status):
     firewall: bool = False
     """The host has been found to have one."""

@@ -71,10 +71,10 @@ class Claim(Kind[props.Claim, status.Claim]):
             raise NodeError(new.node, "claim the host", cause, "use the stack's latest state")
 
     async def read(self, step: ClaimStep) -> dict[str, Any]:
-        if not await step.any_host(step.new.node).run("read the claim", sh.claim.show_claim()):
-            return {"drift": [Drift(Found.BLANK_HOST)]}
-        await step.host(step.new.node).run("read the claim")
-        return {"drift": await _setup_drift(step)}
+        return {"drift": await _blankness(step) or await _setup_drift(step)}
+
+    async def glance(self, step: ClaimStep) -> list[Drift]:
+        return await _blankness(step) or [Drift(Found.NOT_COMPARED)]
 
     async def delete(self, step: ClaimStep) -> None:
         node, ssh_target = step.new.node, step.new.ssh_target
@@ -109,6 +109,13 @@ async def give_up(host: Host, cluster: str) -> None:
     with contextlib.suppress(NodeError):
         await host.run("reset the firewall", sh.firewall.release_firewall(cluster))
         await host.run("drop the claim", sh.claim.unclaim(cluster))
+
+
+async def _blankness(step: ClaimStep) -> list[Drift]:
+    if not await step.any_host(step.new.node).run("read the claim", sh.claim.show_claim()):
+        return [Drift(Found.BLANK_HOST)]
+    await step.host(step.new.node).run("read the claim")
+    return []
 
 
 async def _setup_drift(step: ClaimStep) -> list[Drift]:

@@ -222,6 +222,9 @@ class Call:
             self._shown = text
             self._log(text, "INFO", ephemeral=True)
 
+    def tell(self, text: str) -> None:
+        self._log(text, "INFO", ephemeral=False)
+
     def warn(self, text: str) -> None:
         if not self._log(text, "WARNING", ephemeral=False):
             print(f"warning: {text}", file=sys.stderr)

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Generic, TypeVar, get_args
 
 from pulumi.output import contains_unknowns
 
+from kubewright.model.host.drift import Drift
 from kubewright.model.state import props, status
 from kubewright.providers.runtime.engine import Call
 from kubewright.providers.runtime.session import Session
@@ -92,6 +93,10 @@ class Kind(Generic[P, S]):
     async def read(self, step: Step[P, S]) -> dict[str, Any]:
         """The properties that are not as state has them, with `drift` as a list of `Drift`."""
         return {}
+
+    async def glance(self, step: Step[P, S]) -> list[Drift]:
+        """In place of `read`, where its template is not at hand. A finding makes the next `up` go by the host."""
+        return []
 
     async def delete(self, step: Step[P, S]) -> None:
         """By default nothing: what is on a host goes when its claim does."""

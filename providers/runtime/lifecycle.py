@@ -1,6 +1,7 @@
 """What is common to every kind of resource: typed properties, outputs, partial state and errors.
 
 A resource's outputs are its inputs, echoed because a delete and a read receive nothing else, and `OUTPUTS_ONLY`.
+A worker's are stored without what its template holds, and are made whole again for its kind.
 """
 
 import pkgutil
@@ -12,11 +13,13 @@ from typing import Any
 
 from kubewright.model.errors import InputError, KubewrightError
 from kubewright.model.host.drift import RECORDS, SENTENCES, dump_drift, load_drift
-from kubewright.model.state import props
+from kubewright.model.state import props, templates
+from kubewright.model.state.differences import Difference, differences
 from kubewright.model.state.record import NewerState
 from kubewright.model.state.status import STATUS
 from kubewright.providers.runtime import engine, session
 from kubewright.providers.runtime.kind import Kind, Step, known
+from kubewright.providers.runtime.sharing import Sharing
 
 _KINDS = {
     "authorities": "authorities:Authorities",
@@ -34,11 +37,17 @@ _KINDS = {
     "pool": "pool:Pool",
     "preflight": "preflight:Preflight",
     "rotation": "rotation:Rotation",
+    "template": "template:Template",
     "ticket": "join_token:JoinToken",
 }
 """Each kind as state names it, to its module and class in `resources/`."""
 # A new password or key, or a value that has become secret, is no reason to touch a host.
 _ONLY_RECORDED = {"connections", "secretPaths"}
+_SHARING = Sharing()
+_NO_TEMPLATE = (
+    "the files and keys that it was given are not at hand, so the next 'up' checks the host\n"
+    "  Next: with --target, add --target '**:Template::*'"
+)
 
 Values = dict[str, Any]
 
@@ -52,7 +61,7 @@ def configure(config: Callable[[str], str | None]) -> None:
 
 
 def _kind(values: Values) -> Kind[Any, Any]:
-    if values["kind"] not in _KINDS or values["schemaVersion"] > props.SCHEMA_VERSION:
+    if values["kind"] not in _KINDS or values["schemaVersion"] > templates.SCHEMA_VERSION:
         raise NewerState
     with session.IMPORTING:
         kind: type[Kind[Any, Any]] = pkgutil.resolve_name(f"kubewright.providers.resources.{_KINDS[values['kind']]}")
@@ -78,12 +87,14 @@ def _reporting() -> Iterator[engine.Call]:
 
 def check(olds: Values, news: Values) -> Values:
     with _reporting():
-        return _kind(news).check(olds, news)
+        return _SHARING.checked(_kind(news).check(olds, news))
 
 
-def differs(olds: Values, news: Values) -> bool:
-    with _reporting():
-        kind = _kind(olds)
+def differs(stored: Values, wanted: Values) -> bool:
+    with _reporting() as call:
+        kind = _kind(stored)
+        _SHARING.diffed(stored)
+        olds, news = map(_SHARING.templates.expand, (stored, wanted))
         asked_for = kind.is_asked_for(olds)
         if refused := kind.refusals(kind.status_schema.load(olds), news):
             raise InputError.listing(refused)
@@ -91,36 +102,22 @@ def differs(olds: Values, news: Values) -> bool:
         # These are diffed before any other resource is changed, so every node's key is known by then.
         session.current().remember(olds.get("hostKeys", {}), replace=news["kind"] == "claim")
     kind.diffed(olds)
-    engine.detail_diff(changed_paths(olds, news))
-    return bool(_changed(olds, news) or asked_for or olds.get("unfinished"))
+    paths, unshown = _SHARING.show(changes(olds, news), stored, wanted)
+    if unshown:
+        call.tell(unshown)
+    engine.detail_diff(paths)
+    return bool(paths or asked_for or olds.get("unfinished"))
 
 
-def changed_paths(olds: Values, news: Values) -> dict[str, str]:
+def changes(olds: Values, news: Values) -> Iterator[Difference]:
     closed = {"connections", *_secret_paths(olds), *_secret_paths(news)}
-    found = (_differences(key, olds.get(key), news.get(key), closed) for key in _changed(olds, news))
-    return {path: how for differences in found for path, how in differences}
+    for key in sorted(_changed(olds, news)):
+        yield from differences(key, olds.get(key), news.get(key), closed)
 
 
 def _secret_paths(values: Values) -> list[str]:
     paths = values.get("secretPaths")
     return paths if isinstance(paths, list) else []
-
-
-def _differences(path: str, old: Any, new: Any, closed: set[str]) -> Iterator[tuple[str, str]]:
-    """A path is shown in a preview, so none leads into the `closed` ones, whose keys may be secret too."""
-    if old is None or new is None:
-        yield path, "ADD" if old is None else "DELETE"
-    # Pulumi's property paths cannot spell every key.
-    elif isinstance(old, dict) and isinstance(new, dict) and path not in closed and _plain([*old, *new]):
-        for key in {*old, *new}:
-            if old.get(key) != new.get(key):
-                yield from _differences(props.below(path, key), old.get(key), new.get(key), closed)
-    else:
-        yield path, "UPDATE"
-
-
-def _plain(keys: list[str]) -> bool:
-    return not any(character in key for key in keys for character in '"\\')
 
 
 def _step(call: engine.Call, id_: str, olds: Values | None, news: Values) -> Step[Any, Any]:
@@ -156,8 +153,11 @@ def _pass_fence(kind: Kind[Any, Any], step: Step[Any, Any]) -> None:
         step.session.wait_for(step.session.pass_fence(step.new.cluster))
 
 
-def apply(id_: str | None, olds: Values | None, news: Values) -> tuple[str, Values]:
+def apply(id_: str | None, stored: Values | None, wanted: Values) -> tuple[str, Values]:
     with _reporting() as call:
+        olds, news = stored and _SHARING.templates.expand(stored), _SHARING.templates.expand(wanted)
+        if not (_SHARING.templates.knows(wanted) and _SHARING.templates.knows_keyring(wanted)):
+            raise KubewrightError("internal error: its template was not checked in this run")
         kind, step = _kind(news), _step(call, id_ or secrets.token_hex(12), olds, news)
         if olds is None or step.unfinished or kind.is_asked_for(olds) or _changed(olds, news) - _ONLY_RECORDED:
             _pass_fence(kind, step)
@@ -167,21 +167,33 @@ def apply(id_: str | None, olds: Values | None, news: Values) -> tuple[str, Valu
                 if not kind.records_failure:
                     raise
                 message = str(error) if isinstance(error, KubewrightError) else f"internal error: {error!r}"
-                call.fail(message, (step.id, _outputs(step, news, step.status.dump(), unfinished=True)))
-        return step.id, _outputs(step, news, step.status.dump())
+                call.fail(message, (step.id, _outputs(step, wanted, step.status.dump(), unfinished=True)))
+        return step.id, _outputs(step, wanted, step.status.dump())
+
+
+def _look(kind: Kind[Any, Any], step: Step[Any, Any], *, is_whole: bool) -> Values:
+    try:
+        if is_whole:
+            return step.session.wait_for(kind.read(step))
+        step.call.warn(f"kept as it was last seen: {_NO_TEMPLATE}")
+        return {"drift": [*dict.fromkeys([*step.new.drift, *step.session.wait_for(kind.glance(step))])]}
+    except KubewrightError as error:
+        # What cannot be reached is not gone.
+        step.call.warn(f"kept as it was last seen: {error}")
+        return {}
 
 
 def read(id_: str, outputs: Values) -> tuple[Values, Values]:
     with _reporting() as call:
-        kind, step = _kind(outputs), _step(call, id_, outputs, outputs)
-        try:
-            found = step.session.wait_for(kind.read(step))
-        except KubewrightError as error:
-            # What cannot be reached is not gone.
-            call.warn(f"kept as it was last seen: {error}")
-            found = {}
+        kind, is_whole = _kind(outputs), _SHARING.is_at_hand(outputs)
+        values = _SHARING.templates.expand(outputs)
+        step = _step(call, id_, values, values)
+        found = _look(kind, step, is_whole=is_whole)
         drift: Values = dump_drift(found.pop("drift", step.new.drift))
-        inputs = {key: value for key, value in outputs.items() if key not in {*props.OUTPUTS_ONLY, SENTENCES}} | found
+        held = outputs | found
+        if found and templates.TEMPLATE in outputs:
+            held = _SHARING.templates.reduce(values | found, outputs[templates.TEMPLATE])
+        inputs = {key: value for key, value in held.items() if key not in {*props.OUTPUTS_ONLY, SENTENCES}}
         # Drift is told by the names of files and objects.
         hides_names = any(re.fullmatch(r'\w*[oO]bjects|hosts(\["[^"]*"\])?', path) for path in _secret_paths(inputs))
         if hides_names:
@@ -206,6 +218,8 @@ def _hidden(value: Any, secret: set[str], path: str = "") -> Any:
 
 def delete(id_: str, outputs: Values) -> None:
     with _reporting() as call:
-        kind, step = _kind(outputs), _step(call, id_, outputs, outputs)
+        # A destroy has no template at hand. No delete needs what is in one.
+        kind, values = _kind(outputs), _SHARING.templates.expand(outputs)
+        step = _step(call, id_, values, values)
         _pass_fence(kind, step)
         step.session.wait_for(kind.delete(step))

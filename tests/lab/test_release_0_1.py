@@ -59,10 +59,12 @@ def test_nothing_is_replaced_deleted_or_restarted(stack):
     assert all(stack.sh(node, OLD_SCRIPTS) for node in running)
     steps = json.loads(stack.run("pulumi", "preview", "--json"))["steps"]
     others = {(step["op"], step["urn"].rpartition("/")[2]) for step in steps if step["op"] not in ("same", "update")}
-    assert others == {("create", "kubewright:Generation::cluster")}
+    assert others == {("create", f"kubewright:{kind}::cluster") for kind in ("Generation", "Template")}
     plan = json.loads(stack.run("kubewright", "plan", "--json"))
     assert not any(plan[key] for key in ("restarts", "mayRestart", "wipes", "deletes", "drains"))
     assert "61234ms" not in stack.up("--diff") + stack.export()
+    # The master's and the template's, as inputs and as outputs. The worker has none of its own any more.
+    assert stack.export().count("Description=Kubernetes kubelet") == 4
     assert [stack.sh(node, OLD_SCRIPTS) for node in running] == ["", ""]
     assert "/var/lib/containerd" in stack.sh("n2", "systemctl show -p RequiresMountsFor containerd")
     assert "corrupt" in stack.sh("n1", "systemctl show -p Environment etcd").lower()

@@ -20,6 +20,8 @@ from kubewright.model.pki.keyring import Keyring
 STORED = CHECKOUT / "tests/stored"
 RELEASES = sorted(state.parent.name for state in STORED.glob("*/state.json"))
 THIS_RELEASE = ".".join(version("kubewright").split(".")[:2])
+ADDED = {("create", "Template::cluster")}
+"""Since the last state was stored."""
 
 
 def stored(release):
@@ -75,14 +77,14 @@ def changes(tmp_path, release, state):
 
 @pytest.mark.parametrize("release", sorted({*RELEASES, THIS_RELEASE}))
 def test_nothing_is_replaced_or_deleted(tmp_path, release):
-    found = changes(tmp_path, release, stored(release))
+    found = changes(tmp_path, release, stored(release)) - ADDED
     # A later release may add resources.
     assert {(op, name) for op, name in found if op != "create" or release == THIS_RELEASE} == set()
 
 
 def test_a_renamed_type_would_be_noticed(tmp_path):
     state = stored(THIS_RELEASE).replace("dynamic/kubewright:Claim", "dynamic/kubewright:Lease")
-    assert changes(tmp_path, THIS_RELEASE, state) == {
+    assert changes(tmp_path, THIS_RELEASE, state) - ADDED == {
         (op, f"{kind}::cluster/{node}")
         for op, kind in (("create", "Claim"), ("delete", "Lease"))
         for node in ("n1", "n2")

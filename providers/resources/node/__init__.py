@@ -44,6 +44,9 @@ class Node(HostsKind[props.Node, status.Hosts]):
                     found["drift"] = sorted({*found["drift"], Drift(Found.ETCD_LEFT, host=name)}, key=str)
         return found
 
+    async def glance(self, step: NodeStep) -> list[Drift]:
+        return [Drift(Found.NOT_COMPARED, host=name) for name in step.new.hosts]
+
     async def _converge(self, step: NodeStep) -> None:
         (name,) = step.new.hosts
         former = decisions.former_parts(step.new) if step.old else []

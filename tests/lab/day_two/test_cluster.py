@@ -12,6 +12,7 @@ from support.lab.upgrades import NEW, asking_for_1_35, plan, restarts
 from kubewright.model.host.state import HostState, materialise
 from kubewright.model.pki.certificates import Leaf
 from kubewright.model.pki.keyring import Keyring
+from kubewright.model.state.templates import Templates
 
 MASTERS, WORKERS = ("n1", "n2", "n3"), ("n4", "n5")
 ALL = (*MASTERS, *WORKERS)
@@ -66,7 +67,7 @@ def test_a_half_done_change_is_taken_back(stack):
 def test_a_kubelet_that_has_renewed_its_certificate_is_no_drift(stack):
     """It is handed one that is about to end, as its own would be after eleven months."""
     resources = json.loads(stack.export("--show-secrets"))["deployment"]["resources"]
-    keyring = next(keyring_of(one["outputs"]) for one in resources if one["type"].endswith(":Node"))
+    keyring = next(keyring_of(one["outputs"]) for one in resources if one["type"].endswith(":Template"))
     pair = keyring.issue(Leaf(subject="system:node:n4", group="system:nodes"), "n4", days_ago(350))
     store, current = "/var/lib/kubelet/pki", "kubelet-client-current.pem"
     hand_over = f"cd {store} && cat >kubelet-client-old.pem && ln -sf {store}/kubelet-client-old.pem {current}"
@@ -150,12 +151,15 @@ def age_by_400_days(stack):
     """Makes state and hosts what they would be had the last `up` been then. Lab hosts cannot set their clock."""
     day = days_ago(400)
     state = json.loads(stack.export("--show-secrets"))
-    for resource in state["deployment"]["resources"]:
+    resources, templates = state["deployment"]["resources"], Templates()
+    shared = next(one["outputs"] for one in resources if one["type"].endswith(":Template"))
+    templates.learn(shared)
+    for resource in resources:
         if not (outputs := resource.get("outputs", {})).get("issued"):
             continue
         outputs["issued"] = resource["inputs"]["issued"] = day
-        keyring = keyring_of(outputs)
-        for node, part in outputs["hosts"].items():
+        keyring = keyring_of(outputs if "keyring" in outputs else shared)
+        for node, part in templates.expand(outputs)["hosts"].items():
             leaves = HostState.model_validate({"certificates": part["certificates"]})
             for path, file in materialise(leaves, keyring, node, day, "").items():
                 stack.lab.exec(node, "tee", path, input=file.content.decode())

@@ -150,7 +150,10 @@ def test_no_fragment_is_in_what_the_provider_says_of_a_change(rendered, tmp_path
             for key in hidden.keys() & old.keys():
                 for olds, news in ((old[key], hidden[key]), (hidden[key], old[key])):
                     olds, news = revealed(olds), revealed(news)
-                    said = [*lifecycle.changed_paths(olds, news), *(refusals(olds, news) if "fixed" in news else ())]
+                    said = [
+                        *(one.path for one in lifecycle.changes(olds, news)),
+                        *(refusals(olds, news) if "fixed" in news else ()),
+                    ]
                     assert not shown(value, "\n".join(said)), (path, key)
 
 

@@ -141,7 +141,7 @@ def test_a_preview_shows_sentences_and_the_repair_gets_records(monkeypatch):
     outputs, inputs = lifecycle.read("id", first("claim"))
     assert inputs == news | {"drift": ["the host is blank"]}
     assert outputs["findings"] == [{"kind": "BLANK_HOST"}]
-    assert lifecycle.changed_paths(outputs, news) == {"drift": "DELETE"}
+    assert [(one.path, one.how) for one in lifecycle.changes(outputs, news)] == [("drift", "DELETE")]
     assert lifecycle.apply("id", outputs, news)[1] == news
 
 
