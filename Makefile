@@ -8,7 +8,7 @@ UNIT_TESTS := .venv/bin/pytest -o testpaths=tests/unit --numprocesses=auto --dis
 LAB_TESTS := .venv/bin/pytest --verbose --durations=15
 
 .PHONY: setup setup-go lint check test $(SUITES) test-apps test-calico test-cilium test-current test-rust-tools test-vm
-.PHONY: bench catalog chaos conformance demo stored-state
+.PHONY: bench catalog chaos conformance demo simulate stored-state
 .NOTPARALLEL:
 
 setup:
@@ -83,3 +83,7 @@ RUNS ?= 60
 chaos: setup
 	PYTHONPATH=tests .venv/bin/python -m support.chaos build/chaos.json --seed $(SEED) --runs $(RUNS) \
 	    $(if $(ONLY),--only $(ONLY)) $(if $(ROUNDS),--rounds $(ROUNDS))
+
+simulate: RUNS ?= 10000
+simulate: setup
+	PYTHONPATH=tests .venv/bin/python -m support.simulation --seed $(SEED) --runs $(RUNS)

@@ -58,6 +58,14 @@ def former_parts(node: props.Node) -> list[str]:
     return ["etcd"] if node.separate_etcd else []
 
 
+def strips(old: props.Node | None, new: props.Node, held: status.Node) -> bool:
+    """Whether those parts go in this run, and etcd's data with them. Only where a preview can say so."""
+    if old is None or not former_parts(new):
+        return False
+    loses_parts = not {*former_parts(new)} <= {*former_parts(old)}
+    return loses_parts or held.stripping or old.found(Found.ETCD_LEFT) or old.found(Found.MASTER_LEFT)
+
+
 def control_plane_order(wanted: Collection[str], serving: Collection[str]) -> tuple[list[str], list[str]]:
     """Those that are new or down go first and at once, since they can only add to what is available. Then the rest."""
     return sorted({*wanted} - {*serving}), sorted({*wanted} & {*serving})

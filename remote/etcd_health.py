@@ -65,6 +65,14 @@ async def _ask(member: Member, *arguments: str, seconds: int = 5) -> Any:
     return json.loads(await etcdctl(member, "ask etcd", *arguments, "--write-out=json", seconds=seconds))
 
 
+async def answering(member: Member) -> set[str]:
+    """The client URLs of the members that serve, as this one's host finds them. It needs no login to the others."""
+    call = command(*ETCDCTL, "--command-timeout=5s", "endpoint", "health", "--cluster", "--write-out=json")
+    # It exits 1 if any is unhealthy.
+    said = await member.host.attempt("ask etcd", call)
+    return {row["endpoint"] for row in json.loads(said.stdout or "[]") if row["health"]}
+
+
 async def alarms(member: Member) -> list[Alarm]:
     """The whole cluster's."""
     raised = {row.get("alarm") for row in (await _ask(member, "alarm", "list")).get("alarms") or []}

@@ -1,11 +1,15 @@
-"""The gate before an etcd member is restarted, removed or rebooted."""
+"""What needs etcd's quorum: the gate before a member is restarted, removed or rebooted, and a change of members."""
 
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from kubewright.model.errors import KubewrightError, NodeError
-from kubewright.remote.etcd import Member
+from kubewright.model.render.etcd import CLIENT_PORT
+from kubewright.model.spec import url
+from kubewright.remote.etcd import Change, Listed, Member
 from kubewright.remote.together import attempts, gather
 
 RESTORE_ADVICE = "bring the missing members back, or run 'kubewright restore FILE' with a backup"
@@ -68,3 +72,40 @@ async def hand_over(member: Member, staying: Sequence[Member]) -> None:
     others = [other for other in found if other is not member]
     if others and member in found and (await member.status()).leader:
         await member.hand_over((await others[0].status()).id)
+
+
+def client_of(row: Listed) -> str:
+    return url(urlsplit(row.peer).hostname or "", CLIENT_PORT)
+
+
+@dataclass(frozen=True)
+class MemberChange:
+    name: str
+    peer: str
+    verb: Change
+    arguments: Sequence[str]
+    is_done: Callable[[Listed | None], bool]
+    """Of the row that has this peer URL."""
+
+    async def make(self, members: Sequence[Member], limit: int, say: Callable[[str], None]) -> None:
+        """etcd refuses a change for some seconds after the last one, and while a learner is behind.
+
+        It may also have made one that it did not confirm, so the list of members decides. The first healthy one of
+        `members` is asked, so one that is to leave belongs at the end.
+        """
+        async for _ in attempts(limit):
+            asked = (await await_quorum(members))[0]
+            if (said := await asked.change(self.verb, *self.arguments)) is None:
+                return
+            with suppress(NodeError):
+                if self.is_done(next((row for row in await asked.members() if row.peer == self.peer), None)):
+                    return
+            say(f"{self.name}: waiting for etcd to {self.verb} it: {said}")
+        advice = "check that the members reach each other on port 2380, and read 'journalctl -u etcd' on them"
+        raise NodeError(self.name, f"etcd would not {self.verb} it", said or "no answer", advice)
+
+
+async def remove(members: Sequence[Member], row: Listed, limit: int, say: Callable[[str], None]) -> None:
+    name = row.name or row.peer
+    say(f"{name}: removing it from etcd")
+    await MemberChange(name, row.peer, "remove", [row.id], lambda listed: listed is None).make(members, limit, say)

@@ -101,7 +101,7 @@ def _refuse_if_unsafe(deployed: Deployed) -> None:
 
 def _cluster(deployed: Deployed) -> Cluster:
     session = deployed.session
-    found = session.wait_for(deployed.etcd_members_now(patience=30)) if deployed.of("etcd") else []
+    found = session.wait_for(deployed.etcd_roster().members(patience=30)) if deployed.of("etcd") else []
     members = {member.name: member for member in found}
     masters = next(iter(deployed.of("controlplane")), {}).get("hosts", {})
     parts = [part for kind in ("etcd", "controlplane", "node") for part in deployed.of(kind)]
@@ -111,7 +111,8 @@ def _cluster(deployed: Deployed) -> Cluster:
         name, units = claim["node"], dict[str, Unit]()
         if name not in joined:
             continue
-        own = [part for part in parts if name in part["hosts"]]
+        # After a move that was killed, state may have etcd on a host that has left it.
+        own = [part for part in parts if name in part["hosts"] and (part["kind"] != "etcd" or name in members)]
         for part in own:
             units |= sorted(HostState.model_validate(part["hosts"][name]).units.items(), key=lambda one: one[1].stage)
         nodes[name] = Node(

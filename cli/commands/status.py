@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -110,10 +111,11 @@ async def _registered(deployed: Deployed) -> dict[str, Registration] | None:
 async def _etcd(deployed: Deployed) -> EtcdReport | None:
     if not deployed.of("etcd"):
         return None
-    try:
-        members = await deployed.etcd_members_now(patience=0)
-    except KubewrightError:
-        members = deployed.etcd_members()
+    roster = deployed.etcd_roster()
+    # Also those that state has, and that are out of etcd.
+    members = list(roster.expected)
+    with suppress(KubewrightError):
+        members += [one for one in await roster.members(patience=0) if one not in members]
     return await etcd_status(members)
 
 

@@ -150,10 +150,11 @@ def node(draft: Draft, step: Step) -> None:
     if (old.role, new.role) == (Role.WORKER, Role.MASTER):
         draft.plan.promotes.append(draft.prefix + name)
         draft.say(phase, name, "become a master")
-    elif (old.role, new.role) == (Role.MASTER, Role.WORKER):
+    strips = decisions.strips(old, new, step.status(status.Node))
+    if strips and new.role is Role.WORKER:
         draft.plan.demotes.append(draft.prefix + name)
         draft.say(phase, name, "become a worker: stop its control plane, and delete its etcd data and snapshots")
-    elif new.separate_etcd and (not old.separate_etcd or old.found(Found.ETCD_LEFT)):
+    elif strips:
         draft.plan.loses_etcd.append(draft.prefix + name)
         draft.say(phase, name, "remove etcd, and delete its data and snapshots")
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
 from kubewright.cli.plan.preview import kind_of
 from kubewright.cli.stack.context import has_backend
@@ -19,8 +18,8 @@ from kubewright.model.state import status
 from kubewright.model.state.props import ETCD_HOSTS, MASTERS, SETTINGS
 from kubewright.model.state.templates import SHARED, TEMPLATE, Templates
 from kubewright.providers.runtime.session import Session, is_abandoned
-from kubewright.remote import quorum
 from kubewright.remote.etcd import Member
+from kubewright.remote.etcd_roster import Roster
 from kubewright.remote.kubernetes.api import Api
 
 _CLUSTER_TYPE = "kubewright:index:Cluster"
@@ -152,24 +151,17 @@ class Deployed:
                 logins.append((one["connection"], one["address"]))
         return [Member(self.session.host(login, self.id), address, etcd["dataDir"]) for login, address in logins]
 
-    def etcd_candidates(self) -> list[Member]:
-        """Only to ask about etcd. After a move that was killed, the members are hosts that state has as none."""
-        members = self.etcd_members()
+    def etcd_roster(self) -> Roster:
+        """After a move that was killed, the members are hosts that state has as none."""
+        members, data_dir = self.etcd_members(), self.of("etcd")[0]["dataDir"]
         parts = [*self.of("etcd"), *self.of("etcdhost")]
         logins = {name: login for part in parts for name, login in part["connections"].items()}
         others = sorted(logins.keys() - {member.name for member in members})
-        return [*members, *(Member(self.session.host(logins[name], self.id), LOOPBACK, "") for name in others)]
+        return Roster(members, [Member(self.session.host(logins[n], self.id), LOOPBACK, data_dir) for n in others])
 
-    async def etcd_members_now(self, patience: int) -> list[Member]:
-        """With those that etcd lists and state does not. Where there may be such, it raises if no member can say."""
-        members, candidates = self.etcd_members(), self.etcd_candidates()
-        if not (others := {one.name: one.host for one in candidates[len(members) :]}):
-            return members
-        rows = await (await quorum.any_healthy(candidates, patience)).members()
-        data_dir = self.of("etcd")[0]["dataDir"]
-        return members + [
-            Member(others[row.name], urlsplit(row.peer).hostname or "", data_dir) for row in rows if row.name in others
-        ]
+    def etcd_candidates(self) -> list[Member]:
+        """Only to ask about etcd."""
+        return self.etcd_roster().candidates
 
     @cached_property
     def session(self) -> Session:

@@ -61,6 +61,11 @@ class Etcd(Hosts):
     """The versions that need no further snapshot."""
 
 
+class Node(Hosts):
+    stripping: bool = False
+    """A run that failed was to remove the parts of a former role."""
+
+
 class Membership(Status):
     labels: list[str] = []
     taints: list[str] = []

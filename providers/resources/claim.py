@@ -10,6 +10,7 @@ from kubewright.model.host.drift import Drift, Found
 from kubewright.model.host.packages import PACKAGES
 from kubewright.model.state import props, status
 from kubewright.providers import decisions
+from kubewright.providers.resources.unrecorded import leave_cluster
 from kubewright.providers.runtime.kind import ClaimStep, Kind
 from kubewright.providers.runtime.session import is_abandoned, offering_abandon
 from kubewright.remote.host import Host, sh
@@ -81,8 +82,9 @@ class Claim(Kind[props.Claim, status.Claim]):
         if is_abandoned(node):
             step.call.warn(f"{node} was abandoned: {ssh_target} was not wiped, and still holds its keys and data")
             return
-        step.call.say(f"{node}: resetting the host")
         with offering_abandon(node, "reset"):
+            await leave_cluster(step)
+            step.call.say(f"{node}: resetting the host")
             is_reset = await reset(step.any_host(node), step.new.cluster, step.id)
         if not is_reset:
             step.call.warn(f"{node}: {ssh_target} now belongs to another cluster or node, and was left alone")

@@ -16,6 +16,11 @@ class Generation(Kind[props.Generation, status.Generation]):
     records_failure = False
     is_fenced = False
 
+    def check(self, olds: dict[str, Any], news: dict[str, Any]) -> dict[str, Any]:
+        """Not in `diffed`: Pulumi also diffs in a refresh, which a destroy may begin with."""
+        session.current().is_up = True
+        return news
+
     def is_asked_for(self, olds: dict[str, Any]) -> bool:
         """A state that overrules the cluster records that."""
         return bool(os.environ.get(TRUST_STATE))

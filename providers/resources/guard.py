@@ -18,6 +18,9 @@ GuardStep = Step[props.Guard, status.Generation]
 
 class Guard(Kind[props.Guard, status.Generation]):
     async def apply(self, step: GuardStep) -> None:
+        if step.old:
+            # For a host that was down when this run began. It may be the only one left that an old copy would ask.
+            await step.session.pass_fence(step.new.cluster, again=True)
         if generation := step.new.generation:
             step.status.generations = list(dict.fromkeys([*step.status.generations, generation]))
             # Also those that have just been demoted: an old copy would ask them.

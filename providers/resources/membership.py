@@ -12,7 +12,7 @@ from kubewright.model.kubernetes.objects import condition, is_ready, taint_objec
 from kubewright.model.render.node import MASTER_ROLE
 from kubewright.model.state import props, status
 from kubewright.providers import decisions
-from kubewright.providers.runtime.kind import Kind, MembershipStep
+from kubewright.providers.runtime.kind import Kind, MembershipStep, Step
 from kubewright.providers.runtime.session import is_abandoned, offering_abandon
 from kubewright.remote.host.call import command
 from kubewright.remote.kubernetes.abandoned import keep_out, let_in
@@ -119,23 +119,34 @@ class Membership(Kind[props.Membership, status.Membership]):
         return {"drift": drift}
 
     async def delete(self, step: MembershipStep) -> None:
-        name, api, settings = step.new.node, step.api(), step.session.settings
+        name, api = step.new.node, step.api()
         if not is_abandoned(name):
-            # Deleting the Node starts its pods elsewhere. If it is only cut off, they would then run twice.
-            with offering_abandon(name, "remove"):
-                await step.any_host(name).run("remove")
-            node = await api.get("node", name)
-            if node and condition(node, "Ready").get("status") != "Unknown":
-                async with step.session.gate.passing(name):
-                    step.call.say(f"{name}: draining")
-                    await drain(api, name, step.limit("drain"), force=settings.drain_force, warn=step.call.warn)
-            await _stop_kubelet(step)
-        elif self.keeps_abandoned_out:
+            await remove_node(step, name)
+            return
+        if self.keeps_abandoned_out:
             host = Connection.load(step.new.connections[name]).host
             machine = Abandoned.of(name, host, MASTER_ROLE in step.new.labels, await api.get("node", name))
             await keep_out(api, machine)
             step.call.warn(f"{name} can no longer register. If its machine comes back, {machine.advice}")
-        await api.kubectl(f"delete Node {name}", "delete", "node", name, "--ignore-not-found")
+        await _delete_node(api, name)
+
+
+async def remove_node(step: Step[Any, Any], name: str) -> None:
+    api, settings = step.api(), step.session.settings
+    # Deleting the Node starts its pods elsewhere. If it is only cut off, they would then run twice.
+    with offering_abandon(name, "remove"):
+        await step.any_host(name).run("remove")
+    node = await api.get("node", name)
+    if node and condition(node, "Ready").get("status") != "Unknown":
+        async with step.session.gate.passing(name):
+            step.call.say(f"{name}: draining")
+            await drain(api, name, step.limit("drain"), force=settings.drain_force, warn=step.call.warn)
+    await _stop_kubelet(step, name)
+    await _delete_node(api, name)
+
+
+async def _delete_node(api: Api, name: str) -> None:
+    await api.kubectl(f"delete Node {name}", "delete", "node", name, "--ignore-not-found")
 
 
 async def restart_kubelet(step: MembershipStep) -> None:
@@ -144,12 +155,12 @@ async def restart_kubelet(step: MembershipStep) -> None:
     await step.host(step.new.node).run("restart the kubelet", *calls)
 
 
-async def _stop_kubelet(step: MembershipStep) -> None:
+async def _stop_kubelet(step: Step[Any, Any], name: str) -> None:
     """One that is still starting, or that starts again before the reset, would bring its deleted Node back."""
     # The reset reports a host that is blank, or somebody else's, or out of reach.
     with suppress(NodeError):
         call = command("systemctl", "disable", "--now", "--quiet", "kubelet.service")
-        await step.host(step.new.node).run("stop the kubelet", call)
+        await step.host(name).run("stop the kubelet", call)
 
 
 async def _await_ready(step: MembershipStep) -> dict[str, Any]:

@@ -57,7 +57,7 @@ EtcdStep = Step[props.Etcd, status.Etcd]
 GenerationStep = Step[props.Generation, status.Generation]
 ManifestsStep = Step[props.Manifests, status.Manifests]
 MembershipStep = Step[props.Membership, status.Membership]
-NodeStep = Step[props.Node, status.Hosts]
+NodeStep = Step[props.Node, status.Node]
 PoolStep = Step[props.Pool, status.Pool]
 PreflightStep = Step[props.Preflight, status.Status]
 

@@ -17,8 +17,8 @@ from kubewright.model.host import paths
 from kubewright.model.render.sockets import LOOPBACK
 from kubewright.model.roles import Role
 from kubewright.model.state.props import Settings
-from kubewright.remote import quorum
 from kubewright.remote.etcd import Member
+from kubewright.remote.etcd_roster import Roster
 from kubewright.remote.fence import Fence, Record
 from kubewright.remote.host import Host
 from kubewright.remote.host.distributor import Distributor
@@ -75,6 +75,8 @@ class Session:
         self._logins = {**etcd_hosts, **masters}
         self.has_masters = bool(masters or settings.kubeconfig)
         """Its own, or somebody else's that the operator may use."""
+        self.is_up = False
+        """Whether a program has declared the cluster in this run. A delete is not told that it is part of a destroy."""
         self.gate = Gate(settings.max_unavailable)
         self.expected: dict[str, tuple[str, list[str]]] = {}
         """For each host that this run's preflight found blank: its address, and what it will need of the assets."""
@@ -154,14 +156,19 @@ class Session:
         if self._passing:
             await self._passing
 
-    def etcd_candidates(self, cluster: str) -> list[Member]:
-        """All that may be members, to ask about etcd. While it moves, the config does not say which of them are."""
-        logins = [login for name, login in self._logins.items() if not is_abandoned(name)]
-        return [Member(self.host(login, cluster), LOOPBACK, "") for login in logins]
+    def etcd_roster(self, cluster: str) -> Roster:
+        """By the config, and without addresses."""
+
+        def members(logins: Mapping[str, str]) -> list[Member]:
+            present = [login for name, login in logins.items() if not is_abandoned(name)]
+            return [Member(self.host(login, cluster), LOOPBACK, "") for login in present]
+
+        masters = members(self._masters)
+        return Roster(members(self._etcd_hosts), masters) if self._etcd_hosts else Roster(masters)
 
     async def etcd_of(self, master: Host, cluster: str) -> Host:
         """A host on which etcdctl reads the data that this master serves."""
-        return (await quorum.any_healthy(self.etcd_candidates(cluster))).host if self._etcd_hosts else master
+        return (await self.etcd_roster(cluster).witness()).host if self._etcd_hosts else master
 
     def api(self, cluster: str, *, break_glass: bool = False) -> Api:
         if self.settings.kubeconfig:

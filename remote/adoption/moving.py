@@ -90,7 +90,7 @@ class Mover:
 
     async def move(self, live: LiveHost, step: Step) -> None:
         host = self.hosts[live.name]
-        self.say(f"{host.name}: moving {_WHAT[step]}")
+        self.say(f"{host.name}: moving {self._what(step)}")
         try:
             staged = await self._stage(host, step)
             if step == "node":
@@ -108,6 +108,9 @@ class Mover:
                 raise NodeError(error.node, error.step, f"{error.cause}. {outcome}", _AGAIN, error.log) from None
             raise KubewrightError(f"{outcome}, because: {error}") from None
 
+    def _what(self, step: Step) -> str:
+        return f"etcd and {_WHAT[step]}" if step == "master" and not self.spec.config.etcd else _WHAT[step]
+
     async def _return(self, host: Host, step: Step) -> str:
         self.say(f"{host.name}: putting the old files back")
         try:
@@ -117,7 +120,7 @@ class Mover:
                 await kube_proxy.come_back(self.api, host.name)
         except KubewrightError as error:
             return f"Going back to {host.name}'s old files failed too ({str(error).splitlines()[0]})"
-        return f"{host.name} has its old files for {_WHAT[step]}"
+        return f"{host.name} has its old files for {self._what(step)}"
 
     async def _stage(self, host: Host, step: Step) -> list[Convergence]:
         spec, name = self.spec, host.name

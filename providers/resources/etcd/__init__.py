@@ -30,8 +30,9 @@ class Etcd(HostsKind[props.Etcd, status.Etcd]):
         for member in report["members"]:
             if damage := member["damage"]:
                 drift.append(Drift(Found.ETCD_DAMAGED, damage.value, host=member["name"]))
-            if member["name"] in new.masters:
-                drift.append(Drift(Found.ETCD_STRAY, member["name"]))
+            if member["name"] not in new.hosts:
+                # A learner that never started goes by its address, which may be secret.
+                drift.append(Drift(Found.ETCD_STRAY, "a learner" if member["learner"] else member["name"]))
         if report["disagreeing"]:
             drift.append(Drift(Found.ETCD_DISAGREES, " and ".join(report["disagreeing"])))
         return {**found, "drift": sorted({*found["drift"], *drift}, key=str)}

@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from kubewright.model.errors import KubewrightError, NodeError, Unreachable
 from kubewright.model.findings import disagreement
@@ -16,13 +15,14 @@ from kubewright.model.roles import Role
 from kubewright.model.spec import url
 from kubewright.model.versions.catalog import numbers
 from kubewright.providers import decisions
+from kubewright.providers.resources.etcd import clients
 from kubewright.providers.resources.etcd.moving import LOSES_SNAPSHOT
 from kubewright.providers.runtime.kind import EtcdStep
 from kubewright.providers.runtime.session import is_abandoned
-from kubewright.remote import etcd_clients, etcd_health, etcd_repair, quorum
+from kubewright.remote import etcd_health, etcd_repair, quorum
 from kubewright.remote.etcd import Change, Listed, Member, quorum_answers
 from kubewright.remote.host.converge import Convergence
-from kubewright.remote.together import attempts, gather
+from kubewright.remote.together import gather
 
 Stage = Callable[[EtcdStep], Awaitable[dict[str, Convergence]]]
 
@@ -52,7 +52,7 @@ class Rollout:
 
     async def run(self) -> None:
         holders = await self._holders()
-        if not holders and (self._step.status.founded or await self._has_served()):
+        if not holders and (self._step.status.founded or await clients.has_served(self._api_servers)):
             raise KubewrightError(
                 f"etcd: no {self._noun} that answers holds the cluster's data, "
                 "and going on would start an empty cluster\n"
@@ -119,6 +119,10 @@ class Rollout:
         return [master for name, master in self._masters.items() if name not in departing]
 
     @property
+    def _api_servers(self) -> list[Member]:
+        return list((self._masters or self._wanted).values())
+
+    @property
     def _noun(self) -> str:
         return "host" if self._masters else "master"
 
@@ -151,10 +155,6 @@ class Rollout:
 
         everyone = self._everyone
         return [member for member, held in zip(everyone, await gather(map(holds, everyone)), strict=True) if held]
-
-    async def _has_served(self) -> bool:
-        """For a state that was made anew. No master gets an API server before etcd is founded."""
-        return any(await gather(map(etcd_clients.members_used, (self._masters or self._wanted).values())))
 
     async def _healthy(self) -> list[Member]:
         return await quorum.healthy(self._everyone)
@@ -210,7 +210,10 @@ class Rollout:
             self._step.call.say("waiting for a quorum")
             await gather(map(start, holders))
             if failures and not await self._healthy():
-                lost = f"etcd has no quorum. If members are lost, {quorum.RESTORE_ADVICE}"
+                lost = (
+                    "etcd has no quorum. If you took back a change of its members that was cut off, put that edit back."
+                    f" If members are lost, {quorum.RESTORE_ADVICE}"
+                )
                 raise KubewrightError("\n".join([*map(str, failures.values()), lost]))
             healthy = await self._quorum()
         if len({status.cluster for status in await gather(member.status() for member in healthy)}) > 1:
@@ -247,11 +250,11 @@ class Rollout:
             member.peer = self._moving.pop(member.name, member.peer)
         return damaged
 
-    async def _start(self, member: Member) -> None:
+    async def _start(self, member: Member, *, may_go_back: bool = True) -> None:
         if member.name in self._staged:
             if not (reversible := self._keeps_its_format()):
                 self._step.status.running = {"etcd": self._step.new.versions["etcd"]}
-            await self._staged.pop(member.name).apply(reversible=reversible)
+            await self._staged.pop(member.name).apply(reversible=reversible and may_go_back)
         else:
             await member.start()
 
@@ -260,27 +263,32 @@ class Rollout:
         healthy = await self._quorum()
         alive = {member.peer for member in healthy} | {m.peer for m in holders if m.name in self._wanted}
         dead = [row for row in await healthy[0].members() if row.peer not in alive]
-        await self._refuse_to_drop_those_in_use(dead)
+        await self._relieve_strangers(dead, healthy)
+        if len(dead) > 1:
+            # One that we cannot log in to may be serving. The quorum may need it until those that are down are out.
+            answering = await etcd_health.answering(healthy[0])
+            dead.sort(key=lambda row: quorum.client_of(row) in answering)
         for row in dead:
             await self._remove(row)
 
-    async def _refuse_to_drop_those_in_use(self, rows: list[Listed]) -> None:
-        """The members of a move that was killed and taken back are unknown to state, and so look dead."""
-        known = self._leaving | {member.client for member in self._wanted.values()}
+    async def _relieve_strangers(self, rows: list[Listed], healthy: list[Member]) -> None:
+        """The members of a change that was killed and taken back are unknown to state, and may be in use."""
+        wanted = list(self._wanted.values())
+        known = self._leaving | {member.client for member in wanted}
         strangers = {
             client: row.name
             for row in rows
-            if (client := url(urlsplit(row.peer).hostname or "", CLIENT_PORT)) not in known
+            if (client := quorum.client_of(row)) not in known
             and row.name not in self._wanted
             and not is_abandoned(row.name)
         }
-        for master in (self._masters or self._wanted).values() if strangers else ():
-            with suppress(Unreachable):
-                if decisions.loses_etcd(await etcd_clients.members_used(master), strangers, known):
-                    names = ", ".join(sorted(strangers.values()))
-                    cause = f"its API server uses only {names}, which the config does not list: a move was cut off"
-                    advice = "put that edit back, and run 'pulumi up --refresh'. Undo it once that has succeeded"
-                    raise NodeError(master.name, "remove etcd's members", cause, advice)
+        if all(member in healthy for member in wanted):
+            await clients.keep_served(self._step, self._api_servers, strangers, wanted, ())
+        elif master := await clients.first_dependent(self._api_servers, strangers, known):
+            names = ", ".join(sorted(strangers.values()))
+            cause = f"its API server uses only {names}, which the config does not list: a move was cut off"
+            advice = "put that edit back, and run 'pulumi up --refresh'. Undo it once that has succeeded"
+            raise NodeError(master, "remove etcd's members", cause, advice)
 
     async def _roll(self, member: Member) -> None:
         convergence = self._staged[member.name]
@@ -301,16 +309,22 @@ class Rollout:
         """Finds the members that etcd lists at another address. Returns the holders but for those that are cut off.
 
         One that is cut off is dropped and joins again, as any dead member. One that still serves at its old address
-        keeps that until its turn. An only member has nobody to join, so etcd is told its new address.
+        keeps that until its turn. An only member has nobody to join, so etcd is told its new address: last,
+        since a refresh would not find that change alone. One that is departing keeps the address that etcd lists.
         """
         rows = await healthy[0].members()
+        known = {member.name: member for member in [*healthy, *self._wanted.values()]}
         for row in rows:
-            member = self._wanted.get(row.name)
+            member = known.get(row.name)
             if member is None or member.peer == row.peer:
                 continue
-            if len(rows) == 1:
+            if member in self._departing:
+                member.peer = row.peer
+            elif [one for one in rows if not one.learner] == [row]:
+                # The old files may name an address that the host has lost.
+                await self._start(member, may_go_back=False)
                 peer = f"--peer-urls={member.peer}"
-                await self._change(member.name, member.peer, bool, "update", row.id, peer)
+                await self._change(member, bool, "update", row.id, peer)
             elif member in healthy:
                 self._moving[member.name], member.peer = member.peer, row.peer
             else:
@@ -329,9 +343,7 @@ class Rollout:
     async def _join(self, member: Member) -> None:
         self._step.call.say(f"{member.name}: joining as a learner")
         await member.stand_down()
-        await self._change(
-            member.name, member.peer, bool, "add", member.name, "--learner", f"--peer-urls={member.peer}"
-        )
+        await self._change(member, bool, "add", member.name, "--learner", f"--peer-urls={member.peer}")
         rows = await (await self._quorum())[0].members()
         row = next(row for row in rows if row.peer == member.peer)
         try:
@@ -347,9 +359,7 @@ class Rollout:
 
     async def _promote(self, member: Member, row: Listed) -> None:
         self._step.call.say(f"{member.name}: waiting for it to catch up")
-        await self._change(
-            member.name, member.peer, lambda listed: bool(listed and not listed.learner), "promote", row.id
-        )
+        await self._change(member, lambda listed: bool(listed and not listed.learner), "promote", row.id)
 
     async def _undo_join(self, member: Member) -> bool:
         del self._wanted[member.name]
@@ -364,23 +374,9 @@ class Rollout:
             self._step.call.warn(f"{member.name}: etcd could not be stopped there; the next 'pulumi up' does that")
         return True
 
-    async def _keep_masters_served(self) -> None:
-        """The control plane learns of new members only after this step. By then, all that it knows may have left."""
-        wanted = list(self._wanted.values())
-        for master in (self._masters or self._wanted).values() if self._leaving else ():
-            try:
-                used = await etcd_clients.members_used(master)
-            except Unreachable as error:
-                if any(member.name == master.name for member in self._everyone):
-                    raise
-                self._step.call.warn(f"{master.name} was not told of etcd's new members: {error.cause}")
-                continue
-            if decisions.loses_etcd(used, self._leaving, [member.client for member in wanted]):
-                self._step.call.say(f"{master.name}: pointing its API server at the new members")
-                await etcd_clients.repoint(master, wanted, self._step.limit("unit"))
-
     async def _drop_departing(self) -> None:
-        await self._keep_masters_served()
+        members = [member.name for member in self._everyone]
+        await clients.keep_served(self._step, self._api_servers, self._leaving, list(self._wanted.values()), members)
         for member in list(self._departing):
             if member.name not in self._masters:
                 await member.use_members(list(self._wanted.values()))
@@ -393,25 +389,10 @@ class Rollout:
             await member.stand_down()
 
     async def _remove(self, row: Listed) -> None:
-        name = row.name or row.peer
-        self._step.call.say(f"{name}: removing it from etcd")
-        await self._change(name, row.peer, lambda listed: listed is None, "remove", row.id)
+        await quorum.remove(self._everyone, row, self._step.limit("unit"), self._step.call.say)
 
     async def _change(
-        self, name: str, peer: str, is_done: Callable[[Listed | None], bool], verb: Change, *arguments: str
+        self, member: Member, is_done: Callable[[Listed | None], bool], verb: Change, *arguments: str
     ) -> None:
-        """etcd refuses a change for some seconds after the last one, and while a learner is behind.
-
-        It may also have made one that it did not confirm, so the list of members decides.
-        """
-        async for _ in attempts(self._step.limit("unit")):
-            # Not a departing member if it can be helped: the change may be its own removal.
-            asked = (await self._quorum())[0]
-            if (said := await asked.change(verb, *arguments)) is None:
-                return
-            with suppress(NodeError):
-                if is_done(next((row for row in await asked.members() if row.peer == peer), None)):
-                    return
-            self._step.call.say(f"{name}: waiting for etcd to {verb} it: {said}")
-        advice = "check that the members reach each other on port 2380, and read 'journalctl -u etcd' on them"
-        raise NodeError(name, f"etcd would not {verb} it", said or "no answer", advice)
+        change = quorum.MemberChange(member.name, member.peer, verb, arguments, is_done)
+        await change.make(self._everyone, self._step.limit("unit"), self._step.call.say)

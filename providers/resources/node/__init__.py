@@ -27,7 +27,7 @@ _STILL_VOTES = {
 }
 
 
-class Node(HostsKind[props.Node, status.Hosts]):
+class Node(HostsKind[props.Node, status.Node]):
     part = "node"
 
     async def apply(self, step: NodeStep) -> None:
@@ -35,22 +35,28 @@ class Node(HostsKind[props.Node, status.Hosts]):
             await self._converge(step)
 
     async def read(self, step: NodeStep) -> dict[str, Any]:
-        """A move back to the masters that fails and is taken back changes no property here, yet leaves etcd's files."""
-        found = await super().read(step)
-        if step.new.separate_etcd:
-            (name,) = step.new.hosts
-            with suppress(NodeError):
-                if (await observe(step.host(name), "etcd", HostState())).own_paths:
-                    found["drift"] = sorted({*found["drift"], Drift(Found.ETCD_LEFT, host=name)}, key=str)
+        """A promotion or a move of etcd that fails and is taken back changes no property here, yet leaves files."""
+        found, (name,) = await super().read(step), step.new.hosts
+        with suppress(NodeError):
+            if left := await self._left_behind(step, name):
+                found["drift"] = sorted({*found["drift"], Drift(left, host=name)}, key=str)
         return found
 
     async def glance(self, step: NodeStep) -> list[Drift]:
         return [Drift(Found.NOT_COMPARED, host=name) for name in step.new.hosts]
 
+    async def _left_behind(self, step: NodeStep, name: str) -> Found | None:
+        if step.new.separate_etcd:
+            return Found.ETCD_LEFT if (await observe(step.host(name), "etcd", HostState())).own_paths else None
+        if step.new.role is Role.WORKER:
+            return Found.MASTER_LEFT if (await observe(step.host(name), self.part, HostState())).shared_paths else None
+        return None
+
     async def _converge(self, step: NodeStep) -> None:
         (name,) = step.new.hosts
-        former = decisions.former_parts(step.new) if step.old else []
-        if former and step.new.etcd_folders:
+        former = decisions.former_parts(step.new)
+        step.status.stripping = decisions.strips(step.old, step.new, step.status)
+        if step.old and former and step.new.etcd_folders:
             await refuse_if_voter(step, name, step.new.etcd_folders[0], _STILL_VOTES[step.new.role])
         convergence = await plan(step, name, self.part)
         # A node may be put back after a removal that stopped half way, and with other hooks or none.
@@ -68,8 +74,11 @@ class Node(HostsKind[props.Node, status.Hosts]):
             await convergence.apply()
         if step.old and rotation.SERVICE_ACCOUNT_KEY in step.new.rotation:
             await self._await_new_tokens(step, name, convergence.files[paths.TOKEN_SIGNER].content or b"")
-        if former:
+        if step.status.stripping:
             await self._strip(step, name, former)
+            step.status.stripping = False
+        elif former and convergence.seen.shared_paths and (left := await self._left_behind(step, name)):
+            step.call.warn(f"{name}: {left.value}. 'pulumi up --refresh' removes them")
 
     async def delete(self, step: NodeStep) -> None:
         """Marks the host as leaving. Without that mark, its beforeRemoval hooks do nothing.
@@ -97,9 +106,13 @@ class Node(HostsKind[props.Node, status.Hosts]):
         raise NodeError(name, "renew tokens", cause, "delete those pods, then run 'pulumi up' again")
 
     async def _strip(self, step: NodeStep, name: str, parts: list[str]) -> None:
-        """Judged by what the host holds, since `old` may be a demotion that failed."""
+        """The data goes first, since a refresh finds only the parts. And last, for a snapshot that was under way."""
+        forget = sh.etcd.forget_data(*step.new.etcd_folders)
+        # A member that was removed while we had no login to it still has its data in place.
+        stand_down = [sh.etcd.stand_down(folder, paths.ETCD_JOIN) for folder in step.new.etcd_folders[:1]]
+        await step.host(name).run("delete etcd's data", *stand_down, forget)
         for part in parts:
             convergence = await plan(step, name, part, HostState())
             await convergence.stage()
             await convergence.apply(reversible=False)
-        await step.host(name).run("delete etcd's data", sh.etcd.forget_data(*step.new.etcd_folders))
+        await step.host(name).run("delete etcd's data", forget)

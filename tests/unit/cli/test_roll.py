@@ -10,8 +10,9 @@ import pytest
 from support import etcd_model
 from support.scripted import ScriptedHost, hurry
 
-from kubewright.cli.commands.roll import choose
+from kubewright.cli.commands.roll import _cluster, choose
 from kubewright.cli.roll import Cluster, Job, Node, Roll
+from kubewright.cli.stack.state import Deployed
 from kubewright.model.errors import InputError, KubewrightError, Unreachable
 from kubewright.model.host.state import Unit
 from kubewright.model.roles import Role
@@ -278,15 +279,33 @@ def test_killed_at_any_call_it_runs_and_reboots_each_node_once(site):
         assert (killed.did("run"), killed.did("reboot"), killed.cordons) == ("ma", "ma", {}), call
 
 
-def test_the_hosts_of_etcd_go_first_one_at_a_time_and_are_not_drained():
+def test_the_hosts_of_etcd_go_first_one_at_a_time_and_are_not_drained(monkeypatch):
+    hurry(monkeypatch)
     site = Site(separate="xyz")
     site.roll(names=site.names, width=3)
     assert site.did("reboot")[:6] == "xyz" + MASTERS and sorted(site.did("drain")) == sorted(MASTERS + WORKERS)
 
 
-def test_a_host_of_etcd_waits_while_another_is_down():
+def test_a_host_of_etcd_waits_while_another_is_down(monkeypatch):
+    hurry(monkeypatch)
     site = Site(separate="xyz")
     site.etcd.up.remove("z")
     with pytest.raises(KubewrightError, match="could cost the quorum while z is down"):
         site.roll(names="x")
     assert not site.events
+
+
+@pytest.mark.parametrize(("voters", "units"), [("abe", ["etcd", "kubelet"]), ("be", ["kubelet"])])
+def test_after_a_killed_move_etcd_is_awaited_only_on_a_master_that_is_still_a_member(voters, units):
+    def part(kind, unit, names):
+        hosts = {name: {"units": {unit: {"needs": []}}} for name in names}
+        return {"kind": kind, "hosts": hosts, "connections": {name: name for name in names}}
+
+    etcd = part("etcd", "etcd", "ab") | {"dataDir": "/etcd", "addresses": {n: etcd_model.address(n) for n in "ab"}}
+    named = [("claim", "a"), ("membership", "a"), ("etcdhost", "e")]
+    others = [{"kind": kind, "node": name, "connections": {name: name}} for kind, name in named]
+    stack = Deployed({}, [{"outputs": one} for one in (etcd, part("node", "kubelet", "a"), *others)])
+    model = etcd_model.Cluster(voters)
+    vars(stack)["session"] = SimpleNamespace(host=lambda name, _: model.host(name), wait_for=asyncio.run, settings=None)
+    found = _cluster(stack)
+    assert [*found.nodes["a"].units] == units and sorted(found.members) == [*voters]

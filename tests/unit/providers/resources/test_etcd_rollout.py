@@ -76,7 +76,13 @@ STORIES = {
         {},
         f"remove c, {joins('c')}, remove a, {joins('a')}",
     ),
-    "the only one moves": ({"members": "a", "moved": "a"}, "a", {"changed": True}, "update a, restart a"),
+    "the only one moves": ({"members": "a", "moved": "a"}, "a", {"changed": True}, "restart a, update a"),
+    "the only one leaves, half moved": (
+        {"members": "a", "moved": "a"},
+        "b",
+        {"departing": "a"},
+        f"{joins('b')}, remove a",
+    ),
     "the only one has moved": ({"members": "a", "cut_off": "a"}, "a", {}, "start a, update a"),
     "all stopped": ({"members": "abc", "stopped": "abc"}, "abc", {}, "start a, start b, start c"),
     "corrupt": ({"members": "abc", "corrupt": "b"}, "abc", {}, rejoins("b")),
@@ -132,6 +138,18 @@ STORIES = {
         {},
         "remove e",
     ),
+    "a swap was killed before the old host left, and is taken back": (
+        {"members": "efg", "uses": {"a": "fg"}},
+        "e",
+        {"masters": "a"},
+        "repoint a, remove f, remove g",
+    ),
+    "of two that state does not know, the one that is down goes first": (
+        {"members": "abc", "gone": "c"},
+        "a",
+        {},
+        "remove c, remove b",
+    ),
     "a larger quota": (
         {"members": "abc", "alarms": [NOSPACE]},
         "abc",
@@ -182,7 +200,7 @@ def test_after_a_failure_at_any_step_the_next_run_finishes(before, wanted, optio
         ({"members": "efg", "gone": "g"}, "efg", {"masters": "a"}, "If this host is gone for good"),
         ({"members": "e", "uses": {"a": "e"}}, "a", {"held": status.Etcd()}, "would start an empty cluster"),
         ({"members": "cefg", "uses": dict.fromkeys("abc", "efg")}, "abc", {}, "uses only e, f, g, which"),
-        ({"members": "efg", "uses": {"a": "fg"}}, "e", {"masters": "a"}, "uses only f, g, which"),
+        ({"members": "fgh", "uses": {"a": "fg"}}, "eh", {"masters": "a"}, "uses only f, g, which"),
         ({"members": "a", "gone": "a"}, "b", {"departing": "a"}, "would start an empty cluster"),
     ],
 )

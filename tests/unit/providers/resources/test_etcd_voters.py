@@ -13,17 +13,19 @@ from kubewright.providers.resources.claim import Claim
 from kubewright.providers.resources.etcd.voters import EtcdHost
 from kubewright.providers.runtime.session import ABANDON
 from kubewright.remote.etcd import Member
+from kubewright.remote.etcd_roster import Roster
 
 OURS = "cluster=id\nnode=e\n"
 
 
 def delete(cluster, listed, claim=OURS):
-    """Of the host e, from a config that has the `listed`."""
+    """Of the host e, with `--target`, from a config that has the `listed`. test_killed_runs.py has a whole `up`."""
+    roster = Roster([Member(cluster.host(name), address(name), "") for name in listed])
     step = SimpleNamespace(
         new=props.EtcdHost(cluster="id", node="e", data_dir="/etcd"),
         host=cluster.host,
         any_host=lambda name: ScriptedHost(name, lambda *_: cluster.step(name, lambda: claim)),
-        session=SimpleNamespace(etcd_candidates=lambda _: [Member(cluster.host(n), address(n), "") for n in listed]),
+        session=SimpleNamespace(is_up=False, etcd_roster=lambda _: roster),
     )
     asyncio.run(EtcdHost().delete(step))
 

@@ -1,0 +1,1 @@
+"""The product's resources against simulated hosts, under seeded faults. See docs/simulation.md."""
