@@ -1,5 +1,6 @@
 """`kubewright rotate`: takes keys through their stages, by setting each in the stack's config and running `up`."""
 
+import time
 from typing import Annotated
 
 import typer
@@ -17,6 +18,9 @@ from kubewright.model.pki.rotation import AUTHORITIES, KUBERNETES_CA, STAGES, TI
 
 _NAMES = {to_snake(key).replace("_", "-"): key for key in TITLES}
 _DOES = {"trust": "trusting both", "reissue": "changing over to the new", "drop": "dropping the old"}
+_PAUSE = 130
+"""Seconds between stages. Each time that a Kubernetes client loses its watch, it waits twice as long to list anew, up to
+a minute. It forgets that after two minutes (client-go's reflector)."""
 
 
 def rotate(
@@ -24,6 +28,9 @@ def rotate(
         list[str] | None,
         typer.Argument(metavar="[KEY]...", help=f"{', '.join(_NAMES)}, or all. None: go on with those under way."),
     ] = None,
+    hurry: Annotated[
+        bool, typer.Option("--hurry", help="Do not pause between stages. New pods may then wait a minute to start.")
+    ] = False,
 ) -> None:
     """Replace CAs and keys without downtime: trust both, reissue, drop the old. Run it again to resume."""
     asked = _keys(names or [])
@@ -52,6 +59,7 @@ def rotate(
         raise InputError(f"a rotation of {_titles(list(ours))} is under way\n  Next: {advice}")
     # The last `up` runs with the stage already out of the config, and deletes this record at its end.
     closing = [] if job.config.rotation.stages() else _only_dropped(deployed)
+    pause = 0 if hurry else _PAUSE
     if ours or closing:
         job.confirm_wipes(yes=False)
         recover_up()
@@ -59,10 +67,11 @@ def rotate(
         _up(refresh=True)
     if ours:
         # From state: the config is a stage ahead of it where that stage was refused.
-        _run({key: held.get(key, "trust") if stage != "trust" else stage for key, stage in ours.items()}, refresh=True)
+        reached = {key: held.get(key, "trust") if stage != "trust" else stage for key, stage in ours.items()}
+        _run(reached, pause, refresh=True)
     if anew or not (ours or closing):
         _check_start(anew, authorities.get("own", {}))
-        _run(dict.fromkeys(anew, "trust"), refresh=False)
+        _run(dict.fromkeys(anew, "trust"), pause, refresh=False)
     keys = anew or list(ours) or closing
     print(f"The rotation of {_titles(keys)} is finished. Next: take a new backup with 'kubewright backup'.")
     if KUBERNETES_CA in keys:
@@ -103,7 +112,7 @@ def _check_start(keys: list[str], own: dict[str, object]) -> None:
         )
 
 
-def _run(stages: dict[str, str], *, refresh: bool) -> None:
+def _run(stages: dict[str, str], pause: int, *, refresh: bool) -> None:
     for stage in STAGES:
         if not (keys := [key for key, start in stages.items() if STAGES.index(start) <= STAGES.index(stage)]):
             continue
@@ -113,6 +122,9 @@ def _run(stages: dict[str, str], *, refresh: bool) -> None:
         ask_pulumi("config", "set-all", "--path", *pairs)
         _up(refresh)
         refresh = False
+        if pause and stage != STAGES[-1]:
+            print(f"Pausing for {pause} s, so that the API's clients catch up. --hurry skips this.", flush=True)
+            time.sleep(pause)
     ask_pulumi("config", "rm", "--path", f"{CLUSTER_KEY}.rotation")
     _up(refresh=False)
 

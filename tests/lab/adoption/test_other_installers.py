@@ -20,7 +20,7 @@ def test_kubesprays_etcd_unit_from_one_host_and_a_node_that_goes_back(fresh_lab)
     with stack.losing_no_write():
         stack.adopt()
     stack.is_adopted()
-    stack.run("kubewright", "rotate", "encryption-key")
+    stack.run("kubewright", "rotate", "--hurry", "encryption-key")
     stack.is_the_same()
 
 

@@ -40,7 +40,7 @@ def test_a_drop_that_was_left_in_the_config_does_not_stand_for_a_new_rotation(st
         stack.run("pulumi", "config", "set", "--path", "kubewright:cluster.rotation.encryptionKey", stage)
         stack.up()
     second = stack.sh("n1", "cat /etc/kubernetes/encryption.json")
-    assert "Stage 1 of 3" in stack.run("kubewright", "rotate", "encryption-key")
+    assert "Stage 1 of 3" in stack.run("kubewright", "rotate", "--hurry", "encryption-key")
     assert stack.sh("n1", "cat /etc/kubernetes/encryption.json") != second
     assert stack.get("secret", "kept")["data"] == {"word": "eHlsb3Bob25l"}
 
@@ -55,7 +55,7 @@ def test_only_a_backup_whose_secrets_can_be_read_is_restored(stack):
 
 def test_a_restore_does_not_bring_back_a_ca_that_was_dropped_since(stack):
     dropped = stack.sh("n1", f"cat {PKI}/front-proxy-ca.crt")
-    stack.run("kubewright", "rotate", "front-proxy-ca")
+    stack.run("kubewright", "rotate", "--hurry", "front-proxy-ca")
     stack.run("kubewright", "restore", "--force", "second")
     published = stack.get("configmap", "-n", "kube-system", "extension-apiserver-authentication")["data"]
     assert published["requestheader-client-ca-file"] == stack.sh("n1", f"cat {PKI}/front-proxy-ca.crt") != dropped

@@ -118,7 +118,7 @@ def test_the_ca_of_etcd_and_the_encryption_key_are_rotated(stack):
     key_name = "etcdctl get /registry/secrets/default/saved | grep -aoE 'k8s:enc:[a-z]+:v1:[^:]+'"
     files = f"cat /etc/kubernetes/pki/etcd/ca.crt; {key_name}"
     before = stack.sh("n3", files).splitlines()
-    stack.run("kubewright", "rotate", "etcd-ca", "encryption-key")
+    stack.run("kubewright", "rotate", "--hurry", "etcd-ca", "encryption-key")
     after = stack.sh("n3", files).splitlines()
     assert before[1] != after[1] and before[-1] != after[-1] and "".join(after).count("BEGIN") == 1
     assert stack.get("secret", "saved")["data"] == {"word": "eHlsb3Bob25l"}

@@ -44,7 +44,7 @@ def stack(make_lab):
 def test_the_state_from_before_a_rotation_keeps_its_hands_off_the_key(stack):
     old = stack.copy()
     stack.kubectl("create", "secret", "generic", "kept", "--from-literal=word=xylophone")
-    stack.run("kubewright", "rotate", "encryption-key")
+    stack.run("kubewright", "rotate", "--hurry", "encryption-key")
     with stack.using(old):
         refusal = stack.up("--refresh", fails=True)
         assert REFUSED in refusal

@@ -156,11 +156,11 @@ def test_every_key_is_rotated_across_a_failure_and_no_request_is_lost(stack):
     assert as_user(stack, "old.conf").returncode == 0
 
     with traffic.no_request_lost(stack, "rotating every key", API):
-        failed = stack.run("kubewright", "rotate", "all", fails=True, env=fault("fail", "node", "confirm"))
+        failed = stack.run("kubewright", "rotate", "--hurry", "all", fails=True, env=fault("fail", "node", "confirm"))
         assert "injected fault" in failed and "Stage 2" not in failed
         stack.run("pulumi", "config", "set", "--path", "kubewright:cluster.rotation.kubernetesCa", "reissue")
         assert "the stage trust has not reached every node" in stack.up(fails=True)
-        assert "Stage 3 of 3" in stack.run("kubewright", "rotate")
+        assert "Stage 3 of 3" in stack.run("kubewright", "rotate", "--hurry")
     stack.run("kubewright", "kubeconfig", "--merge")
 
     for name, text in old.items():

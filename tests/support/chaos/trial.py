@@ -19,7 +19,7 @@ def command(run):
     roll = ("--reboot", "--reboot-timeout=150") if run.reboots else ()
     return {
         "destroy": _DESTROY,
-        "rotate": ("kubewright", "rotate", run.key),
+        "rotate": ("kubewright", "rotate", "--hurry", run.key),
         "roll": ("kubewright", "roll", "--yes", *roll, "--", f"echo ran >>{ROLLED} && sync -f {ROLLED} && sleep 1"),
         "restore": ("kubewright", "restore", "saved"),
         "adopt": ("kubewright", "adopt", "--yes"),
@@ -29,7 +29,7 @@ def command(run):
 def recovery(run, killed):
     """The commands of the table in docs/interruptions.md."""
     if run.operation == "rotate":
-        return [("kubewright", "rotate")]
+        return [("kubewright", "rotate", "--hurry")]
     if killed and run.operation == "restore":
         return [("pulumi", "cancel", "--yes"), command(run)]
     return [_RESUME if killed and command(run) in (_UP, _DESTROY) else command(run)]
