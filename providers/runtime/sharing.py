@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from kubewright.model.state.differences import Difference
-from kubewright.model.state.templates import KEYRING_ID, TEMPLATE, Templates, Values
+from kubewright.model.state.templates import KEYRING_ID, OMITS, TEMPLATE, Templates, Values
 from kubewright.providers.runtime.kind import known
 
 _READ_WITHIN = 10
@@ -51,8 +51,7 @@ class Sharing:
 
     def show(self, found: Iterable[Difference], olds: Values, news: Values) -> tuple[dict[str, str], str]:
         """The paths for Pulumi to show, and as text the line diffs that it cannot, since it has only one side."""
-        paths, texts = {}, []
-        follows = TEMPLATE in olds and olds[TEMPLATE] == self._held.get(olds["kind"]) and TEMPLATE in news
+        paths, texts, follows = {}, [], self._follows(olds, news)
         for one in found:
             was, now = _holds(olds, one.keys), _holds(news, one.keys)
             can_show = {"ADD": now, "UPDATE": was and now, "DELETE": was and _holds(news, one.keys[:-1])}[one.how]
@@ -67,6 +66,11 @@ class Sharing:
         if (old := olds.get(TEMPLATE)) != (new := news.get(TEMPLATE)):
             paths[TEMPLATE] = Difference((TEMPLATE,), TEMPLATE, old, new).how
         return paths, "\n".join(texts)
+
+    def _follows(self, olds: Values, news: Values) -> bool:
+        """Whether all that it takes from its template changes as the Template's own diff shows."""
+        is_current = TEMPLATE in olds and olds[TEMPLATE] == self._held.get(olds["kind"]) and TEMPLATE in news
+        return is_current and all(olds.get(key) == news.get(key) for key in ("addresses", OMITS))
 
     def _untold(self, one: Difference) -> list[str]:
         """A change that is the same on many nodes is told for the first."""

@@ -1,0 +1,46 @@
+"""The line diffs that the provider prints itself, since Pulumi has only one side of them."""
+
+import json
+
+from support.specs import nodes, spec
+
+from kubewright.components.template import render_template
+from kubewright.components.worker import node_props
+from kubewright.providers.runtime.lifecycle import changes
+from kubewright.providers.runtime.sharing import Sharing
+
+(WORKER,) = nodes("w", 1, 20)
+
+
+def declared(worker=WORKER, **keys):
+    """The inputs of the Template and of the worker's Node."""
+    plan = spec(workers=[worker], **keys)
+    records = {"template": render_template(plan), "node": node_props(plan, plan.nodes["w1"])}
+    return [json.loads(json.dumps(record.plain() | {"kind": kind})) for kind, record in records.items()]
+
+
+def told(sharing, stored, wanted):
+    return sharing.show(changes(*map(sharing.templates.expand, (stored, wanted))), stored, wanted)[1]
+
+
+def previewed(before, after):
+    held = [*map(Sharing().checked, before)]
+    sharing = Sharing()
+    sharing.checked(after[0])
+    sharing.diffed(held[0])
+    return told(sharing, held[1], sharing.checked(after[1]))
+
+
+def test_a_change_that_the_template_shows_is_not_told_again():
+    assert previewed(declared(), declared(extraArgs={"kubelet": {"v": 3}})) == ""
+
+
+def test_a_new_address_shows_as_lines():
+    shown = previewed(declared(), declared(WORKER | {"address": "192.0.2.77"}))
+    assert "-   --node-ip=192.0.2.21" in shown and "+   --node-ip=192.0.2.77" in shown
+
+
+def test_a_file_that_one_node_no_longer_gets_is_named():
+    shared = {"extraFiles": [{"path": "/etc/x", "content": "x"}]}
+    own = WORKER | {"extraFiles": [{"path": "/etc/x", "content": "y", "secret": True}]}
+    assert "/etc/x is removed" in previewed(declared(**shared), declared(own, **shared))
