@@ -24,10 +24,12 @@ class Sharing:
         self._wanted: dict[str, str] = {}
         self._held: dict[str, str] = {}
         self._read = threading.Event()
+        self._has_checked = False
         self._told: set[tuple[str, ...]] = set()
 
     def checked(self, news: Values) -> Values:
         """The form to store. Masters stay whole, and so does every node in a run that leaves the Template out."""
+        self._has_checked = True
         if news["kind"] == TEMPLATE:
             self.templates.learn(news)
             self._wanted = news["ids"]
@@ -62,7 +64,7 @@ class Sharing:
             else:
                 # With no path at all, Pulumi would show every property.
                 paths[TEMPLATE] = "UPDATE"
-                texts += self._untold(one) if was or now or not follows else []
+                texts += self._untold(one, self._unsafe(olds, news)) if was or now or not follows else []
         if (old := olds.get(TEMPLATE)) != (new := news.get(TEMPLATE)):
             paths[TEMPLATE] = Difference((TEMPLATE,), TEMPLATE, old, new).how
         return paths, "\n".join(texts)
@@ -72,12 +74,21 @@ class Sharing:
         is_current = TEMPLATE in olds and olds[TEMPLATE] == self._held.get(olds["kind"]) and TEMPLATE in news
         return is_current and all(olds.get(key) == news.get(key) for key in ("addresses", OMITS))
 
-    def _untold(self, one: Difference) -> list[str]:
+    def _unsafe(self, olds: Values, news: Values) -> tuple[str, ...]:
+        """The signs of the lines not to print: release 0.1 stored whole nodes, and did not list their secrets.
+
+        In a refresh, which checks nothing, the new side is from state too.
+        """
+        is_listed = {"-": TEMPLATE in olds, "+": TEMPLATE in news or self._has_checked}
+        return tuple(sign for sign, listed in is_listed.items() if not listed)
+
+    def _untold(self, one: Difference, unsafe: tuple[str, ...]) -> list[str]:
         """A change that is the same on many nodes is told for the first."""
         if one.new is None:
             lines, changed = [], ["is removed"]
         else:
             lines = list(difflib.unified_diff(_lines(one.old), _lines(one.new), lineterm="", n=2))[2:]
+            lines = [f"{line[0]}(not shown)" if line.startswith(unsafe) else line for line in lines]
             changed = [line for line in lines if line.startswith(("+", "-"))]
         if (told := (one.keys[-1], *changed)) in self._told:
             return []

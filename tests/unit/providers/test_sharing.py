@@ -44,3 +44,17 @@ def test_a_file_that_one_node_no_longer_gets_is_named():
     shared = {"extraFiles": [{"path": "/etc/x", "content": "x"}]}
     own = WORKER | {"extraFiles": [{"path": "/etc/x", "content": "y", "secret": True}]}
     assert "/etc/x is removed" in previewed(declared(**shared), declared(own, **shared))
+
+
+def test_what_release_0_1_held_as_a_secret_is_not_printed():
+    """Only Pulumi knows that this file was one."""
+    _, released = declared(overrides={"kubelet": {"syncFrequency": "61234ms"}})
+    template, node = declared(overrides={"kubelet": {"maxPods": 50}})
+    sharing, refreshing = Sharing(), Sharing()
+    sharing.checked(template)
+    shown = told(sharing, released, reduced := sharing.checked(node))
+    assert "+ maxPods: 50" in shown and "61234ms" not in shown
+    # After a failed update, a refresh compares what was tried with the old inputs.
+    refreshing.is_at_hand(template)
+    shown = told(refreshing, reduced, released)
+    assert "- maxPods: 50" in shown and "61234ms" not in shown
