@@ -87,7 +87,7 @@ class Template(Props):
     ids: dict[str, str]
     """The digest of each."""
     withheld: list[str] = []
-    """The paths that are left out of them, as secret."""
+    """The paths that are left out of them as secret, and the nodes' secret settings."""
     keyring: str = ""
     """Secret."""
 

@@ -9,6 +9,7 @@ from support.specs import nodes, spec
 
 from kubewright.components.template import render_template
 from kubewright.components.worker import claim_props, node_props
+from kubewright.config.marks import Secret
 from kubewright.model.state.props import UNKNOWN
 from kubewright.model.state.templates import ADDRESS, NAME, SHARED, Templates, digest, former
 
@@ -80,3 +81,28 @@ def test_a_worker_with_no_settings_of_its_own_stores_none_of_its_files(keys):
         values = render(plan, plan.nodes["w1"]).plain() | {"kind": kind}
         assert values.keys() >= {*SHARED[kind]}
         assert knowing(held).reduce(values, held["ids"][kind]).keys().isdisjoint({*SHARED[kind], "omits"})
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        {"extraFiles": [{"path": "/etc/x", "content": "HUNTER", "secret": True}]},
+        {"extraArgs": {"kubelet": {"other": Secret("x"), "word": Secret("HUNTER")}}},
+    ],
+)
+def test_what_becomes_the_secret_of_a_group_or_node_is_in_no_earlier_version(secret):
+    (worker,), already = nodes("w", 1, 20), {"extraArgs": {"kubelet": {"other": Secret("x")}}}
+
+    def in_group(settings):
+        return {"groups": {"a": settings}, "workers": [worker | {"groups": ["a"]}]}
+
+    for layer in (in_group, lambda settings: {"workers": [worker | settings]}):
+        old = render_template(spec(extraFiles=[{"path": "/etc/x", "content": "HUNTER"}], **layer(already))).plain()
+        assert "HUNTER" in str(former(old, render_template(spec(**layer(already))).plain()))
+        assert "HUNTER" not in str(former(old, render_template(spec(**layer(secret))).plain()))
+
+
+def test_the_order_of_the_nodes_does_not_change_the_template():
+    first, second = nodes("w", 2, 20)
+    first["extraArgs"] = {"kubelet": {"word": Secret("HUNTER")}}
+    assert render_template(spec(workers=[first, second])) == render_template(spec(workers=[second, first]))
