@@ -67,7 +67,9 @@ def check_provider() -> None:
                 "keeping outputs secret": lambda: import_module("pulumi.runtime.rpc").is_rpc_secret(as_secret(1)),
                 "the engine's address": _engine_address,
                 "showing progress": lambda: _engine().Log and _log_request("", "WARNING", "", ephemeral=True),
-                "serving many hosts at once": lambda: _executor()._max_workers,
+                "serving many hosts at once": lambda: (
+                    _executor()._max_workers and _executor()._work_queue and _executor()._adjust_thread_count
+                ),
                 "showing diffs": lambda: vars(sys.modules["__main__"])["proto"].DiffResponse().detailedDiff is not None,
             }
         )
@@ -138,7 +140,11 @@ def _executor() -> Any:
 
 def widen_thread_pool() -> None:
     """The SDK serves four calls at once. Call from one of its threads."""
-    _executor()._max_workers = _WORKERS
+    executor = _executor()
+    executor._max_workers = _WORKERS
+    # Only a new call starts a thread. In a refresh none may come, while the four wait for a Template that is queued.
+    for _ in range(executor._work_queue.qsize()):
+        executor._adjust_thread_count()
 
 
 @cache

@@ -1,11 +1,14 @@
-"""The line diffs that the provider prints itself, since Pulumi has only one side of them."""
+"""How the provider comes by the template, and the line diffs that it prints itself."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from support.specs import nodes, spec
 
 from kubewright.components.template import render_template
 from kubewright.components.worker import node_props
+from kubewright.providers.runtime import engine
 from kubewright.providers.runtime.lifecycle import changes
 from kubewright.providers.runtime.sharing import Sharing
 
@@ -58,3 +61,20 @@ def test_what_release_0_1_held_as_a_secret_is_not_printed():
     refreshing.is_at_hand(template)
     shown = told(refreshing, reduced, released)
     assert "- maxPods: 50" in shown and "61234ms" not in shown
+
+
+def test_a_template_that_is_queued_behind_its_nodes_is_still_read():
+    """A refresh sends its calls at once, and the pool is widened only within the first."""
+    template, node = map(Sharing().checked, declared())
+    sharing, queued, configured = Sharing(), threading.Event(), threading.Lock()
+
+    def read(outputs):
+        queued.wait()
+        if configured.acquire(blocking=False):
+            engine.widen_thread_pool()
+        return sharing.is_at_hand(outputs)
+
+    with ThreadPoolExecutor(4) as pool:
+        reads = [pool.submit(read, outputs) for outputs in [*[node] * 6, template]]
+        queued.set()
+        assert all(one.result() for one in reads)
