@@ -46,7 +46,7 @@ _ONLY_RECORDED = {"connections", "secretPaths"}
 _SHARING = Sharing()
 _NO_TEMPLATE = (
     "the files and keys that it was given are not at hand, so the next 'up' checks the host\n"
-    "  Next: with --target, add --target '**:Template::*'"
+    "  Next: if the last run failed, run it again. With --target, add --target '**:Template::*'"
 )
 
 Values = dict[str, Any]

@@ -8,8 +8,8 @@ from support.specs import nodes, spec
 
 from kubewright.components.template import render_template
 from kubewright.components.worker import node_props
-from kubewright.providers.runtime import engine
-from kubewright.providers.runtime.lifecycle import changes
+from kubewright.providers.runtime import engine, lifecycle, session
+from kubewright.providers.runtime.session import Session
 from kubewright.providers.runtime.sharing import Sharing
 
 (WORKER,) = nodes("w", 1, 20)
@@ -23,7 +23,7 @@ def declared(worker=WORKER, **keys):
 
 
 def told(sharing, stored, wanted):
-    return sharing.show(changes(*map(sharing.templates.expand, (stored, wanted))), stored, wanted)[1]
+    return sharing.show(lifecycle.changes(*map(sharing.templates.expand, (stored, wanted))), stored, wanted)[1]
 
 
 def previewed(before, after):
@@ -78,3 +78,16 @@ def test_a_template_that_is_queued_behind_its_nodes_is_still_read():
         reads = [pool.submit(read, outputs) for outputs in [*[node] * 6, template]]
         queued.set()
         assert all(one.result() for one in reads)
+
+
+def test_a_node_that_a_failed_rotation_did_not_reach_is_told_to_run_again(monkeypatch):
+    template, node = declared()
+    _, held = map(Sharing().checked, [template | {"keyring": "old"}, node | {"keyring": "old", "schemaVersion": 1}])
+    sharing, warnings = Sharing(), []
+    sharing.is_at_hand(template | {"keyring": "new"})
+    monkeypatch.setattr(lifecycle, "_SHARING", sharing)
+    monkeypatch.setattr(engine.Call, "warn", lambda _, text: warnings.append(text))
+    monkeypatch.setattr(session, "current", lambda: Session.of("{}", "{}", None))
+    outputs, _ = lifecycle.read("id", held)
+    assert outputs["findings"] == [{"kind": "NOT_COMPARED", "host": "w1"}]
+    assert "if the last run failed, run it again" in warnings[0]
