@@ -121,17 +121,17 @@ class Membership(Kind[props.Membership, status.Membership]):
     async def delete(self, step: MembershipStep) -> None:
         name, api = step.new.node, step.api()
         if not is_abandoned(name):
-            await remove_node(step, name)
-            return
-        if self.keeps_abandoned_out:
+            await drain_for_removal(step, name)
+            await _disable_kubelet(step)
+        elif self.keeps_abandoned_out:
             host = Connection.load(step.new.connections[name]).host
             machine = Abandoned.of(name, host, MASTER_ROLE in step.new.labels, await api.get("node", name))
             await keep_out(api, machine)
             step.call.warn(f"{name} can no longer register. If its machine comes back, {machine.advice}")
-        await _delete_node(api, name)
+        await delete_node(api, name)
 
 
-async def remove_node(step: Step[Any, Any], name: str) -> None:
+async def drain_for_removal(step: Step[Any, Any], name: str) -> None:
     api, settings = step.api(), step.session.settings
     # Deleting the Node starts its pods elsewhere. If it is only cut off, they would then run twice.
     with offering_abandon(name, "remove"):
@@ -141,11 +141,9 @@ async def remove_node(step: Step[Any, Any], name: str) -> None:
         async with step.session.gate.passing(name):
             step.call.say(f"{name}: draining")
             await drain(api, name, step.limit("drain"), force=settings.drain_force, warn=step.call.warn)
-    await _stop_kubelet(step, name)
-    await _delete_node(api, name)
 
 
-async def _delete_node(api: Api, name: str) -> None:
+async def delete_node(api: Api, name: str) -> None:
     await api.kubectl(f"delete Node {name}", "delete", "node", name, "--ignore-not-found")
 
 
@@ -155,12 +153,12 @@ async def restart_kubelet(step: MembershipStep) -> None:
     await step.host(step.new.node).run("restart the kubelet", *calls)
 
 
-async def _stop_kubelet(step: Step[Any, Any], name: str) -> None:
+async def _disable_kubelet(step: MembershipStep) -> None:
     """One that is still starting, or that starts again before the reset, would bring its deleted Node back."""
     # The reset reports a host that is blank, or somebody else's, or out of reach.
     with suppress(NodeError):
         call = command("systemctl", "disable", "--now", "--quiet", "kubelet.service")
-        await step.host(name).run("stop the kubelet", call)
+        await step.host(step.new.node).run("stop the kubelet", call)
 
 
 async def _await_ready(step: MembershipStep) -> dict[str, Any]:

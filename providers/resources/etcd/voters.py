@@ -1,5 +1,6 @@
 """The last step before a host loses etcd. State cannot say that it is no member: a killed run records nothing."""
 
+from contextlib import suppress
 from typing import Any
 
 from kubewright.model.errors import NodeError
@@ -21,8 +22,12 @@ _VOTES = "the config has it as no member, but it votes in etcd"
 _REFRESH = "run 'pulumi up --refresh'"
 
 
+def _others(step: Step[Any, Any], name: str) -> list[Member]:
+    return [one for one in step.session.etcd_roster(step.new.cluster).candidates if one.name != name]
+
+
 async def _witness(step: Step[Any, Any], own: Member, advice: str) -> Member:
-    others = [one for one in step.session.etcd_roster(step.new.cluster).candidates if one.name != own.name]
+    others = _others(step, own.name)
     async for _ in attempts(_PATIENCE):
         # The others first: a machine that missed a restore may have a quorum of its own.
         if witness := await quorum.first_healthy(others) or await quorum.first_healthy([own]):
@@ -45,16 +50,30 @@ async def leave_etcd(step: Step[Any, Any], name: str) -> None:
     # Its files are staged before it is added.
     if not (await observe(own.host, "etcd", HostState())).own_paths:
         return
+    if not await own.host.run("look for etcd's data", sh.etcd.may_vote()) and not await _is_listed(step, name):
+        return
     async with step.session.gate.passing(name, Role.MASTER):
         witness = await _witness(step, own, _REFRESH)
         rows = await witness.members()
-        # A learner has no name until it has started, and only a run that was cut off leaves one behind.
-        for row in (row for row in rows if row.name == name or (row.learner and not row.name)):
+        for row in _rows_of(name, rows):
             if not row.learner:
                 if obstacle := await _obstacle(step, witness, row, rows):
                     raise NodeError(name, "remove etcd", f"{_VOTES}, and {obstacle}", _REFRESH)
                 await quorum.hand_over(own, [witness])
             await quorum.remove([witness], row, step.limit("unit"), step.call.say)
+
+
+def _rows_of(name: str, rows: list[Listed]) -> list[Listed]:
+    """A learner has no name until it has started, and only a run that was cut off leaves one behind."""
+    return [row for row in rows if row.name == name or (row.learner and not row.name)]
+
+
+async def _is_listed(step: Step[Any, Any], name: str) -> bool:
+    """Asks once. No quorum needs a host without data, and a refresh finds a row that it has left."""
+    with suppress(NodeError):
+        if witness := await quorum.first_healthy(_others(step, name)):
+            return bool(_rows_of(name, await witness.members()))
+    return False
 
 
 async def _obstacle(step: Step[Any, Any], witness: Member, row: Listed, rows: list[Listed]) -> str | None:

@@ -5,6 +5,14 @@ has_data() { # DATA_DIR. A member whose disk is only not mounted must not be tak
     [ -z "$(find "$1/member/wal" -name '*.wal' 2>/dev/null | head -n 1)" ] || echo yes
 }
 
+# Prints nothing once `stand_down` has run. The unit counts too, since the data's disk may not be mounted.
+may_vote() {
+    ! systemctl is-enabled --quiet etcd.service 2>/dev/null || echo yes
+    each "$state/ledger" | sed -n 's/^tree //p' | while IFS= read -r folder; do
+        [ ! -d "$folder/member" ] || echo yes
+    done
+}
+
 # A master's API server stalls while its etcd restarts, and takes seconds to report that. See api-check.sh.
 yield_vip() {
     run=/run/kubewright-keepalived

@@ -287,6 +287,9 @@ class Machine:
     def has_data(self, _):
         return "yes" if self.name in self.site.data else ""
 
+    def may_vote(self):
+        return "yes" if "etcd" in self.enabled or self.name in self.site.data else ""
+
     def write_join(self, _, state, _members):
         self.site.permits[self.name] = state
         self.site.settle()
@@ -332,6 +335,8 @@ class Machine:
             return REFUSED
         if verb == "disable":
             self.enabled.discard(unit)
+            self._stop(unit)
+        elif verb == "stop":
             self._stop(unit)
         elif verb == "enable":
             self.enable(unit)

@@ -160,3 +160,38 @@ def test_a_destroy_asks_neither_etcd_nor_the_api():
     assert not story.up(Fault("partition", 0, "b"), Fault("partition", 0, "c"))
     assert story.up(refresh=True, destroy=True), story.said
     assert not story.state.resources and not any(machine.held for machine in story.site.machines.values())
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "leaving"),
+    [
+        (ONE, Layout("a"), "b"),
+        (THREE, Layout("ab"), "c"),
+        (Layout("a", etcd="efg"), Layout("a", etcd="ef"), "g"),
+    ],
+    ids=["worker", "master", "own host"],
+)
+def test_the_reset_of_a_host_that_has_left_needs_neither_the_api_nor_a_quorum(before, after, leaving):
+    story = Story.of(before)
+    story.edit(after)
+
+    def has_left(_):
+        held = story.state.resources
+        return ("membership", f"c/{leaving}") not in held and leaving not in held["guard", "c"].inputs["connections"]
+
+    assert not story.up(Fault("kill", has_left)) and story.site.machines[leaving].held
+    assert story.up(*(Fault("host down", 0, name) for name in after.hosts)), story.said
+    assert not story.site.machines[leaving].held
+
+
+def test_a_node_that_state_lacks_is_deleted_also_if_the_api_went_away_half_way():
+    story = killed(ONE, Layout("a", "bc"), has_kubelet("c"))
+    story.site.register()
+    assert not story.up(Fault("host down", lambda site: not has_kubelet("c")(site), "a"))
+    assert not story.up() and "c" in story.site.nodes
+    story.converge(refresh=False)
+
+
+def test_a_voter_is_not_reset_while_no_member_has_a_quorum():
+    story = killed(ONE, Layout("ac", "b"), votes("c"))
+    assert not story.up(Fault("partition", 0, "a")) and "no member has a quorum" in story.said
