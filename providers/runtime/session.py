@@ -44,6 +44,8 @@ def offering_abandon(node: str, step: str) -> Iterator[None]:
     try:
         yield
     except Unreachable as error:
+        if error.node != node:
+            raise
         advice = f"{error.advice}. If the machine is gone for good, run the command again with {ABANDON}={node}"
         raise NodeError(node, step, error.cause, advice) from None
 

@@ -7,6 +7,8 @@ from support.simulation.invariants import check_converged
 from support.simulation.program import Layout
 from support.simulation.schedule import Story, simulating
 
+from kubewright.model.errors import Unreachable
+
 ONE, THREE, APART = Layout("a", "b"), Layout("abc"), Layout("a", etcd="e")
 
 
@@ -195,3 +197,17 @@ def test_a_node_that_state_lacks_is_deleted_also_if_the_api_went_away_half_way()
 def test_a_voter_is_not_reset_while_no_member_has_a_quorum():
     story = killed(ONE, Layout("ac", "b"), votes("c"))
     assert not story.up(Fault("partition", 0, "a")) and "no member has a quorum" in story.said
+
+
+def test_a_host_that_answers_is_not_offered_for_abandoning_when_another_drops_out():
+    story = killed(THREE, Layout("abcd"), votes("d"))
+    answer = story.site.etcdctl
+
+    def etcdctl(name, arguments):
+        if "list" in arguments:
+            raise Unreachable(name, "list etcd's members", "no route", "look")
+        return answer(name, arguments)
+
+    story.site.etcdctl = etcdctl
+    assert not story.up() and "no route" in story.said
+    assert "ABANDON=d" not in story.said
