@@ -33,7 +33,9 @@ write_join() { # FILE new|existing MEMBERS
 # For a host that is no member: with its old data it could not join again. The last copy is kept until the reset.
 stand_down() { # DATA_DIR JOIN_FILE
     rm -f "$2"
-    [ ! -e /etc/systemd/system/etcd.service ] || systemctl disable --quiet --now etcd.service
+    if recorded unit etcd && [ -e /etc/systemd/system/etcd.service ]; then
+        systemctl disable --quiet --now etcd.service
+    fi
     recorded tree "$1" && [ -d "$1/member" ] || return 0
     rm -rf --one-file-system "$1/member.removed"
     mv "$1/member" "$1/member.removed"

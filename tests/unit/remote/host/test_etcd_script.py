@@ -37,3 +37,8 @@ def test_one_whose_data_is_not_in_sight_may_vote_while_its_unit_is_enabled(tmp_p
 
 def test_a_host_that_never_had_etcd_has_nothing_to_stand_down(tmp_path):
     assert not run(tmp_path, f"{STAND_DOWN}; may_vote")
+
+
+def test_an_etcd_that_is_not_ours_is_left_running(tmp_path):
+    (tmp_path / "etcd.service").touch()
+    assert not run(tmp_path, STAND_DOWN)
