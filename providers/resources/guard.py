@@ -33,6 +33,9 @@ class Guard(Kind[props.Guard, status.Generation]):
         return {"drift": [Drift(Found.CHANGE_UNRECORDED)] if is_lacking else []}
 
     async def delete(self, step: GuardStep) -> None:
+        if step.new.generation:
+            # The cluster is ending, whatever a program has declared, as in `destroy --run-program`.
+            step.session.is_up = False
         fence = _fence(step, step.new.connections)
         if not await fence.check():
             for error in (error for error in fence.errors if isinstance(error, Unreachable)):

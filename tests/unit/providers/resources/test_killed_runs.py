@@ -8,6 +8,7 @@ from support.simulation.program import Layout
 from support.simulation.schedule import Story, simulating
 
 from kubewright.model.errors import Unreachable
+from kubewright.providers.runtime.session import Session
 
 ONE, THREE, APART = Layout("a", "b"), Layout("abc"), Layout("a", etcd="e")
 
@@ -155,6 +156,17 @@ def test_a_host_that_missed_the_start_of_a_change_refuses_the_state_from_before_
     story.state = old
     story.edit(Layout("a", etcd="e", flag=True))
     assert not story.up(Fault("no SSH", 0, "a")) and "out of date" in story.said
+
+
+def test_a_destroy_that_has_checked_the_programs_resources_is_not_taken_for_an_up(monkeypatch):
+    story, begin = Story.of(THREE), Session.__init__
+
+    def checked(session, *arguments):
+        begin(session, *arguments)
+        session.is_up = True
+
+    monkeypatch.setattr(Session, "__init__", checked)
+    assert story.up(destroy=True), story.said
 
 
 def test_a_destroy_asks_neither_etcd_nor_the_api():
