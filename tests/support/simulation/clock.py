@@ -2,6 +2,8 @@
 
 import asyncio
 
+from support.simulation.faults import Killed
+
 _TICK = 8
 """The shortest wait, in seconds. A poll twice a second would learn nothing more."""
 
@@ -20,6 +22,11 @@ class Loop(asyncio.BaseEventLoop):
     def select(self, timeout):
         assert timeout is not None, "every task waits for another"
         self._now += timeout
+
+    def default_exception_handler(self, context):
+        """A task that nobody waits for any more ends with its run."""
+        if not isinstance(context.get("exception"), Killed):
+            super().default_exception_handler(context)
 
     def _process_events(self, _):
         pass
