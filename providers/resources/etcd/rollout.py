@@ -21,6 +21,7 @@ from kubewright.providers.runtime.kind import EtcdStep
 from kubewright.providers.runtime.session import is_abandoned
 from kubewright.remote import etcd_health, etcd_repair, quorum
 from kubewright.remote.etcd import Change, Listed, Member, quorum_answers
+from kubewright.remote.host import BlankHost
 from kubewright.remote.host.converge import Convergence
 from kubewright.remote.together import gather
 
@@ -145,7 +146,9 @@ class Rollout:
             try:
                 return await member.has_data()
             except NodeError as error:
-                if member in self._departing and member.name not in self._masters and self._step.status.founded:
+                # Until a cluster is known to be founded, one that does not answer may hold the only copy.
+                is_spare = self._step.status.founded or isinstance(error, BlankHost)
+                if member in self._departing and member.name not in self._masters and is_spare:
                     self._departing.remove(member)
                     return False
                 if not isinstance(error, Unreachable):

@@ -223,3 +223,11 @@ def test_a_host_that_answers_is_not_offered_for_abandoning_when_another_drops_ou
     story.site.etcdctl = etcdctl
     assert not story.up() and "no route" in story.said
     assert "ABANDON=d" not in story.said
+
+
+def test_a_master_on_which_the_first_run_failed_before_any_change_can_be_removed():
+    story = Story(Layout("ab"))
+    story.site.machines["b"].observe_part = lambda _: REFUSED
+    assert not story.up()
+    story.edit(Layout("a"))
+    story.converge(refresh=False)
