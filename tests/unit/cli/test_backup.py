@@ -171,7 +171,7 @@ def test_after_a_killed_move_status_and_roll_know_every_voter(voters, members, o
     report = asyncio.run(status._etcd(stack))
     assert sorted(one["name"] for one in report["members"] if one["healthy"]) == [*voters]
     gated = {name: member.peer for name, member in roll._cluster(stack).members.items()}
-    assert gated == {name: peer(name) for name in voters + members}
+    assert gated == {name: peer(name) for name in voters}
 
 
 def test_where_no_member_can_say_who_votes_status_reports_and_roll_refuses(monkeypatch):
