@@ -126,6 +126,8 @@ class Story:
             return "a change of members that must be finished"
         if reason := next((why for words, why in _PUT_BACK.items() if words in self.said), None):
             return reason
+        if "no snapshot before the upgrade" in self.said and not self.site.has_quorum and first.moved != last.moved:
+            return "an upgrade while etcd is down for a change of address"
         if ({*first.moved} ^ {*last.moved}) - {*self.layout.members}:
             return "the removal of a member whose change of address was cut off"
         return None

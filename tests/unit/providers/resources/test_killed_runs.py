@@ -231,3 +231,15 @@ def test_a_master_on_which_the_first_run_failed_before_any_change_can_be_removed
     assert not story.up()
     story.edit(Layout("a"))
     story.converge(refresh=False)
+
+
+def test_an_upgrade_waits_for_the_repair_of_an_only_member_that_has_lost_its_address():
+    story = Story.of(ONE)
+    story.edit(MOVED)
+    story.site.machines["a"].addresses = {MOVED.address("a")}
+    story.site.power_off("a")
+    story.site.power_on("a")
+    story.edit(Layout("a", "b", moved="a", release=1))
+    assert not story.up(refresh=True) and "put the old versions back" in story.said
+    story.edit(MOVED)
+    story.converge(refresh=True)
