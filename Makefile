@@ -79,11 +79,9 @@ bench: setup
 	.venv/bin/python -m bench $(BENCH_ARGS)
 
 SEED ?= 1
-RUNS ?= 60
 chaos: setup
-	PYTHONPATH=tests .venv/bin/python -m support.chaos build/chaos.json --seed $(SEED) --runs $(RUNS) \
+	PYTHONPATH=tests .venv/bin/python -m support.chaos build/chaos.json --seed $(SEED) --runs $(or $(RUNS),60) \
 	    $(if $(ONLY),--only $(ONLY)) $(if $(ROUNDS),--rounds $(ROUNDS))
 
-simulate: RUNS ?= 10000
 simulate: setup
-	PYTHONPATH=tests .venv/bin/python -m support.simulation --seed $(SEED) --runs $(RUNS)
+	PYTHONPATH=tests .venv/bin/python -m support.simulation --seed $(SEED) --runs $(or $(RUNS),10000)
