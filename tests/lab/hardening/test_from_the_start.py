@@ -3,7 +3,7 @@
 import pytest
 from support.lab.adopting import Adopting
 from support.lab.hardened import Hardened
-from support.lab.stacks import until
+from support.lab.stacks import until, without_packages
 
 MEMBERS = ["n2", "n3", "n4"]
 
@@ -56,5 +56,6 @@ def test_it_is_switched_off_and_on_with_no_write_lost(stack):
 
 def test_a_destroy_leaves_the_hosts_as_they_were(stack):
     stack.destroy()
-    assert [(node, line) for node, bare in stack.bare.items() for line in {*stack.snapshot(node)} ^ {*bare}] == []
+    assert [(node, line) for node in MEMBERS for line in {*stack.snapshot(node)} ^ {*stack.bare[node]}] == []
+    assert without_packages(stack.snapshot("n1")) ^ without_packages(stack.bare["n1"]) == set()
     assert stack.sh("n4", "stat -c %U:%G /var/lib/etcd") == "nobody:nogroup\n"

@@ -1,10 +1,10 @@
 """What must hold once a run has been recovered."""
 
 import json
-import re
 
 from kubewright.model.host import paths
 from support.chaos.marks import ROLLED
+from support.lab.stacks import without_packages
 
 KEY_FILES = {
     "kubernetes-ca": paths.CA,
@@ -12,11 +12,6 @@ KEY_FILES = {
     "front-proxy-ca": f"{paths.PKI}/front-proxy-ca.crt",
     "encryption-key": f"{paths.ETC}/encryption.json",
 }
-# A reset leaves HAProxy, with its libraries, its user and apt's records.
-_OF_PACKAGES = re.compile(
-    r"haproxy|halog|liblua|libopentracing|/lintian|/var/\w+/(apt|dpkg|debconf|ldconfig)"
-    r"|/etc/(passwd|group|g?shadow|\.pwd\.lock|ld\.so\.cache|rsyslog\.d|logrotate\.d)"
-)
 
 
 def key_text(ground, key, master="n1"):
@@ -25,14 +20,10 @@ def key_text(ground, key, master="n1"):
 
 def hosts_are_bare(ground, nodes):
     for node in nodes:
-        now, bare = ({*filter(_counts, lines)} for lines in (ground.snapshot(node), ground.bare[node]))
+        now, bare = map(without_packages, (ground.snapshot(node), ground.bare[node]))
         assert now == bare, (
             f"{node} is not clean: it has {sorted(now - bare)[:20]}, and lacks {sorted(bare - now)[:20]}"
         )
-
-
-def _counts(line):
-    return "kube" in line or not _OF_PACKAGES.search(line)
 
 
 def packages_are_whole(ground, nodes):

@@ -1,6 +1,7 @@
 """A lab's stack, driven as its user would: by editing cluster.yaml and running the real commands."""
 
 import json
+import re
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,15 @@ echo '# routes'; ip -4 route show table all; ip -6 route show
 echo '# firewall'; nft --stateless list ruleset 2>/dev/null
 echo '# settings'; uname -n; cat /proc/sys/net/ipv4/ip_forward /proc/sys/net/ipv4/conf/all/route_localnet
 """
+# A reset leaves HAProxy, with its libraries, its user and apt's records.
+_OF_PACKAGES = re.compile(
+    r"haproxy|halog|liblua|libopentracing|/lintian|/var/\w+/(apt|dpkg|debconf|ldconfig)"
+    r"|/etc/(passwd|group|g?shadow|\.pwd\.lock|ld\.so\.cache|rsyslog\.d|logrotate\.d)"
+)
+
+
+def without_packages(snapshot):
+    return {line for line in snapshot if "kube" in line or not _OF_PACKAGES.search(line)}
 
 
 def until(test, limit=90, pause=0.5):
