@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import sys
 from typing import Annotated
 
@@ -51,7 +52,9 @@ def current_plan(*, refresh: bool = False) -> Plan:
     ask_pulumi("stack", "--show-name")
     # Said either way, since a project's own options could ask for a refresh, and so for SSH.
     flags = ["--json", "--show-sames", f"--refresh={str(refresh).lower()}", "--parallel", "64"]
-    done = capture_pulumi("preview", *flags, runs_program=True)
+    # Pulumi's engine keeps each node's files until it ends, and Go lets its heap grow to twice what it keeps.
+    thrifty = {"GOGC": os.environ.get("GOGC", "50")}
+    done = capture_pulumi("preview", *flags, runs_program=True, environment=thrifty)
     preview = read_preview(done.stdout)
     if preview is None or (done.returncode and not preview.errors):
         said = done.stderr.strip().removeprefix("error: ") or f"it exited with {done.returncode}, and gave no reason"
