@@ -19,8 +19,8 @@ from kubewright.model.pki.rotation import AUTHORITIES, KUBERNETES_CA, STAGES, TI
 _NAMES = {to_snake(key).replace("_", "-"): key for key in TITLES}
 _DOES = {"trust": "trusting both", "reissue": "changing over to the new", "drop": "dropping the old"}
 _PAUSE = 130
-"""Seconds between stages. Each time that a Kubernetes client loses its watch, it waits twice as long to list anew, up to
-a minute. It forgets that after two minutes (client-go's reflector)."""
+"""Seconds between stages. Each time that a Kubernetes client loses its watch, it waits twice as long to list anew,
+up to a minute. It forgets that after two minutes (client-go's reflector)."""
 
 
 def rotate(
