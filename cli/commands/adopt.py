@@ -105,7 +105,7 @@ def _finish(site: Site, job: Job) -> None:
     site.session.wait_for(gather(host.run("remove the CAs' keys", sh.adopt.drop_spare_keys()) for host in hosts))
     lost = [f"{name}-ca" for name in keys.keyless(deployed.keyring)]
     if lost or job.overlay.get("rotation") or deployed.of("rotation"):
-        rotate(lost)
+        rotate(lost, hurry=True)
     recover_up()
     print(
         "This stack holds the cluster. Next: run 'kubewright verify' and 'kubewright backup'.\n"
