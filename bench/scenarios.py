@@ -79,8 +79,12 @@ def _medians(runs: Runs) -> dict[str, Run]:
 
 def _profiled(runs: Runs) -> Figures:
     """With the profile of each installer's median run."""
-    steps = {name: [asdict(span) for span in run.spans] for name, run in _medians(runs).items()}
-    return _ready(runs) | {"steps": steps}
+    medians = _medians(runs).items()
+    return _ready(runs) | {
+        "cpu_seconds": {name: run.cpu_seconds for name, run in medians},
+        "busy": {name: run.busy for name, run in medians},
+        "steps": {name: [asdict(span) for span in run.spans] for name, run in medians},
+    }
 
 
 def three_hosts(times: int, folder: Path) -> Figures:

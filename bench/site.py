@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+import psutil
 import yaml
 
 from kubewright.lab import network
@@ -39,10 +41,41 @@ class Run:
     sent: int
     """Bytes that left the operator's side."""
     spans: list[Span]
+    busy: list[float]
+    """The CPU seconds that the whole machine used in each second."""
 
     @property
     def all_ready(self) -> float:
         return max(self.ready.values())
+
+    @property
+    def cpu_seconds(self) -> float:
+        """Until all are Ready."""
+        return sum(used * min(1, max(0, self.all_ready - second)) for second, used in enumerate(self.busy))
+
+
+@contextmanager
+def _metering() -> Iterator[list[float]]:
+    busy: list[float] = []
+    is_over = threading.Event()
+
+    def total() -> float:
+        times = psutil.cpu_times()
+        return float(times.user + times.nice + times.system + times.irq + times.softirq)
+
+    def meter() -> None:
+        start, last, is_last = time.monotonic(), total(), False
+        while not is_last:
+            is_last = is_over.wait(start + len(busy) + 1 - time.monotonic())
+            busy.append((now := total()) - last)
+            last = now
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(meter)
+        try:
+            yield busy
+        finally:
+            is_over.set()
 
 
 class Site:
@@ -88,11 +121,12 @@ class Site:
         os.sync()
         with self._helper("observer", str(lab.root("n1")), kubeconfig, lab.address("n1"), str(len(nodes))) as output:
             before, start = self._sent(), time.time()
-            spans = install()
-            finished = time.time() - start
-            events = {one["event"]: one["at"] - start for one in map(json.loads, output().splitlines())}
+            with _metering() as busy:
+                spans = install()
+                finished = time.time() - start
+                events = {one["event"]: one["at"] - start for one in map(json.loads, output().splitlines())}
         spans = [Span(one.node, one.step, one.start - start, one.end - start) for one in spans]
-        return Run({node: events[node] for node in nodes}, events["dns"], finished, self._sent() - before, spans)
+        return Run({node: events[node] for node in nodes}, events["dns"], finished, self._sent() - before, spans, busy)
 
     def _sent(self) -> int:
         """The bridge counts as its own only what the operator's side sends, not what passes between hosts."""

@@ -25,7 +25,11 @@ class Idle(dynamic.ResourceProvider):
         return dynamic.DiffResult(changes=False)
 
 
-dynamic.Resource(Idle(), "only", {})
+class Only(dynamic.Resource):
+    pass
+
+
+Only(Idle(), "only", {})
 """
 _LEAST = {"empty": "import pulumi\n", "one-resource": _ONE_RESOURCE}
 """The second is the floor of any program with a dynamic provider, which is a second Python process."""
