@@ -149,11 +149,13 @@ class _Pacer:
     """A preview holds one batch in memory at a time. An `up` cannot wait: its hosts are installed side by side."""
 
     def __init__(self) -> None:
-        self._count, self._is_on = 0, pulumi.runtime.is_dry_run()
+        self._count, self._due, self._is_on = 0, _BATCH, pulumi.runtime.is_dry_run()
 
     def declared(self, last: Managed) -> None:
         self._count += 1
-        if self._is_on and self._count % _BATCH == 0:
+        if self._is_on and self._count == self._due:
+            # Each wait costs the SDK time in proportion to all that has been declared, so the batches grow with that.
+            self._due += max(_BATCH, self._count // 6)
             # If it is late, it may be waiting for something that the program has yet to declare.
             self._is_on = engine.send_declared(last, 10)
 
