@@ -193,7 +193,8 @@ finish() {
 }
 
 commit() {
-    touch "$part/installed"
+    # An emptied part is nothing to go back to: that would take etcd from a master that has joined again.
+    if [ -s "$part/paths" ]; then touch "$part/installed"; else rm -f "$part/installed"; fi
     find "$state/started" "$part" -type f -exec sync -d {} +
     finish
 }

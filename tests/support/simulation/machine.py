@@ -262,7 +262,7 @@ class Machine:
         setattr(self._part, what, set(items))
 
     def commit(self):
-        self._part.installed = True
+        self._part.installed = bool(self._part.paths)
         self._finish()
 
     def _finish(self):
