@@ -60,7 +60,11 @@ async def await_all(
         if not down:
             return
         say(f"waiting for {', '.join(down)} to be healthy")
-    raise KubewrightError(
+    raise would_cost(purpose, down, again)
+
+
+def would_cost(purpose: str, down: Sequence[str], again: str) -> KubewrightError:
+    return KubewrightError(
         f"etcd: to {purpose} could cost the quorum while {', '.join(down)} is down\n"
         f"  Next: repair that member or remove it from the config, then {again}"
     )

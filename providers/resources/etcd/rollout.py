@@ -265,13 +265,19 @@ class Rollout:
         """First, because etcd admits nobody while a member is down. This includes one that was reinstalled blank."""
         healthy = await self._quorum()
         alive = {member.peer for member in healthy} | {m.peer for m in holders if m.name in self._wanted}
-        dead = [row for row in await healthy[0].members() if row.peer not in alive]
+        rows = await healthy[0].members()
+        dead = [row for row in rows if row.peer not in alive]
         await self._relieve_strangers(dead, healthy)
-        if len(dead) > 1:
+        serving = {member.peer for member in healthy}
+        if dead and sum(row.peer not in serving for row in rows) > 1:
             # One that we cannot log in to may be serving. The quorum may need it until those that are down are out.
             answering = await etcd_health.answering(healthy[0])
-            dead.sort(key=lambda row: quorum.client_of(row) in answering)
-        for row in dead:
+            serving |= {row.peer for row in rows if quorum.client_of(row) in answering}
+        for row in sorted(dead, key=lambda row: row.peer in serving):
+            rows.remove(row)
+            down = [one.name for one in rows if not one.learner and one.peer not in serving]
+            if row.peer in serving and 2 * len(down) >= sum(not one.learner for one in rows):
+                raise quorum.would_cost(f"remove {row.name}", down, "run 'pulumi up' again")
             await self._remove(row)
 
     async def _relieve_strangers(self, rows: list[Listed], healthy: list[Member]) -> None:

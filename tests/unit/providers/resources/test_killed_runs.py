@@ -243,3 +243,20 @@ def test_an_upgrade_waits_for_the_repair_of_an_only_member_that_has_lost_its_add
     assert not story.up(refresh=True) and "put the old versions back" in story.said
     story.edit(MOVED)
     story.converge(refresh=True)
+
+
+def test_a_member_that_serves_without_a_login_stays_while_the_quorum_needs_it():
+    story = Story.of(Layout("a", "b", "efg"))
+    story.edit(Layout("a", "b", "eg"))
+    assert not story.up(Fault("partition", 0, "e"), Fault("no SSH", 0, "f"))
+    assert story.site.has_quorum and "to remove f could cost the quorum while e is down" in story.said
+
+
+def test_a_master_that_joins_etcd_again_does_not_go_back_to_having_none():
+    story = Story.of(ONE)
+    story.edit(Layout("a", "b", "e"))
+    assert story.up()
+    story.edit(ONE)
+    assert not story.up(Fault("kill", votes("a")))
+    assert not story.up(Fault("partition", 0, "a"), refresh=True)
+    assert not story.site.violation and "etcd" in story.site.machines["a"].enabled
