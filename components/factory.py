@@ -155,9 +155,10 @@ class _Pacer:
         self._count += 1
         if self._is_on and self._count == self._due:
             # Each wait costs the SDK time in proportion to all that has been declared, so the batches grow with that.
-            self._due += max(_BATCH, self._count // 6)
+            batch = max(_BATCH, self._count // 8)
+            self._due += batch
             # If it is late, it may be waiting for something that the program has yet to declare.
-            self._is_on = engine.send_declared(last, 10)
+            self._is_on = engine.send_declared(last, 10 * batch / _BATCH)
 
 
 def _logins(spec: ClusterSpec, nodes: Iterable[Node]) -> Any:
