@@ -1,7 +1,7 @@
 """What needs etcd's quorum: the gate before a member is restarted, removed or rebooted, and a change of members."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -12,6 +12,7 @@ from kubewright.model.spec import url
 from kubewright.remote.etcd import Change, Listed, Member
 from kubewright.remote.together import attempts, gather
 
+Gate = Callable[[], Awaitable[None]]
 RESTORE_ADVICE = "bring the missing members back, or run 'kubewright restore FILE' with a backup"
 
 
@@ -90,6 +91,8 @@ class MemberChange:
     arguments: Sequence[str]
     is_done: Callable[[Listed | None], bool]
     """Of the row that has this peer URL."""
+    gate: Gate | None = None
+    """What allowed it. A try may fail because a member has just gone down, so this is passed again before the next."""
 
     async def make(self, members: Sequence[Member], limit: int, say: Callable[[str], None]) -> None:
         """etcd refuses a change for some seconds after the last one, and while a learner is behind.
@@ -105,11 +108,17 @@ class MemberChange:
                 if self.is_done(next((row for row in await asked.members() if row.peer == self.peer), None)):
                     return
             say(f"{self.name}: waiting for etcd to {self.verb} it: {said}")
+            if self.gate:
+                await self.gate()
         advice = "check that the members reach each other on port 2380, and read 'journalctl -u etcd' on them"
         raise NodeError(self.name, f"etcd would not {self.verb} it", said or "no answer", advice)
 
 
-async def remove(members: Sequence[Member], row: Listed, limit: int, say: Callable[[str], None]) -> None:
+async def remove(
+    members: Sequence[Member], row: Listed, limit: int, say: Callable[[str], None], gate: Gate | None = None
+) -> None:
     name = row.name or row.peer
     say(f"{name}: removing it from etcd")
-    await MemberChange(name, row.peer, "remove", [row.id], lambda listed: listed is None).make(members, limit, say)
+    await MemberChange(name, row.peer, "remove", [row.id], lambda listed: listed is None, gate).make(
+        members, limit, say
+    )

@@ -308,8 +308,8 @@ class Rollout:
                 await member.yield_vip()
         await self._start(member)
 
-    async def _await_all(self, purpose: str) -> None:
-        await quorum.await_all(self._everyone, purpose, self._step.call.say, "run 'pulumi up' again")
+    async def _await_all(self, purpose: str, but: Member | None = None) -> None:
+        await quorum.await_all(self._everyone, purpose, self._step.call.say, "run 'pulumi up' again", but=but)
 
     async def _hand_over(self, member: Member) -> None:
         await quorum.hand_over(member, list(self._wanted.values()))
@@ -345,7 +345,7 @@ class Rollout:
         await self._hand_over(member)
         for row in await (await self._quorum())[0].members():
             if row.peer == member.peer:
-                await self._remove(row)
+                await self._remove_serving(member, row)
         member.peer = self._moving.pop(member.name)
         await self._join(member)
 
@@ -394,11 +394,14 @@ class Rollout:
                     await self._await_all(f"remove {member.name}")
                     await self._hand_over(member)
                     self._departing.remove(member)
-                    await self._remove(row)
+                    await self._remove_serving(member, row)
             await member.stand_down()
 
-    async def _remove(self, row: Listed) -> None:
-        await quorum.remove(self._everyone, row, self._step.limit("unit"), self._step.call.say)
+    async def _remove_serving(self, member: Member, row: Listed) -> None:
+        await self._remove(row, lambda: self._await_all(f"remove {member.name}", but=member))
+
+    async def _remove(self, row: Listed, gate: quorum.Gate | None = None) -> None:
+        await quorum.remove(self._everyone, row, self._step.limit("unit"), self._step.call.say, gate)
 
     async def _change(
         self, member: Member, is_done: Callable[[Listed | None], bool], verb: Change, *arguments: str

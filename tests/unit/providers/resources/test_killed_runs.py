@@ -9,6 +9,7 @@ from support.simulation.schedule import Story, simulating
 
 from kubewright.model.errors import Unreachable
 from kubewright.providers.runtime.session import Session
+from kubewright.remote.etcd import Member
 
 ONE, THREE, APART = Layout("a", "b"), Layout("abc"), Layout("a", etcd="e")
 
@@ -260,3 +261,18 @@ def test_a_master_that_joins_etcd_again_does_not_go_back_to_having_none():
     assert not story.up(Fault("kill", votes("a")))
     assert not story.up(Fault("partition", 0, "a"), refresh=True)
     assert not story.site.violation and "etcd" in story.site.machines["a"].enabled
+
+
+def test_a_removal_is_not_tried_again_once_another_member_is_down(monkeypatch):
+    story, change = Story.of(THREE), Member.change
+    story.edit(Layout("ab"))
+
+    async def as_a_is_cut_off(member, verb, *arguments):
+        monkeypatch.setattr(Member, "change", change)
+        story.site.partitioned.add("a")
+        story.site.settle()
+        return "Error: request timed out"
+
+    monkeypatch.setattr(Member, "change", as_a_is_cut_off)
+    assert not story.up()
+    assert story.site.has_quorum and "to remove c could cost the quorum while a is down" in story.said
